@@ -1,0 +1,91 @@
+"""One background thread, on which the newest job replaces any older one."""
+
+import contextvars
+import logging
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+Result = TypeVar("Result")
+Cancelled = Callable[[], bool]
+
+
+class Worker:
+    """Runs jobs one at a time. The thread lives only while there is work."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._waiting: Callable[[], None] | None = None
+        self._superseded = threading.Event()  # of the newest job
+        self._idle = threading.Event()
+        self._idle.set()
+        self._closed = False
+
+    def submit(
+        self,
+        job: Callable[[Cancelled], Result],
+        on_done: Callable[[Result], object],
+        on_error: Callable[[Exception], object],
+    ) -> None:
+        """Run `job(cancelled)` in place of any earlier job; do nothing once closed.
+
+        `on_done` gets the result, and `on_error` whatever `job` or `on_done` raises. Both run on the
+        worker's thread, and may submit again. Once this call returns, no earlier job is delivered.
+        """
+        with self._lock:
+            if self._closed:
+                return
+            self.cancel()
+            self._superseded = threading.Event()
+            # The caller's context tells ipykernel where the job's output and widget updates belong.
+            context = contextvars.copy_context()
+            self._waiting = partial(context.run, self._run, job, on_done, on_error, self._superseded.is_set)
+            if self._idle.is_set():
+                self._idle.clear()
+                threading.Thread(target=self._drain, name="deepcover-worker", daemon=True).start()
+
+    def cancel(self) -> None:
+        """Drop the waiting job, and tell the running one that its result is not wanted."""
+        with self._lock:
+            self._superseded.set()
+            self._waiting = None
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block until all work is done and delivered. False if `timeout` seconds pass first."""
+        return self._idle.wait(timeout)
+
+    def close(self) -> None:
+        """Cancel, and take no more jobs."""
+        with self._lock:
+            self._closed = True
+            self.cancel()
+
+    def _drain(self) -> None:
+        while True:
+            with self._lock:
+                run, self._waiting = self._waiting, None
+                if run is None:
+                    self._idle.set()
+                    return
+            try:
+                run()
+            except BaseException:  # the thread must live to take the next job and to release wait()
+                logging.getLogger(__name__).exception("A background job failed, and could not report it.")
+
+    def _run(
+        self,
+        job: Callable[[Cancelled], Result],
+        on_done: Callable[[Result], object],
+        on_error: Callable[[Exception], object],
+        cancelled: Cancelled,
+    ) -> None:
+        try:
+            result = job(cancelled)
+            with self._lock:
+                if not cancelled():
+                    on_done(result)
+        except Exception as error:
+            with self._lock:
+                if not cancelled():
+                    on_error(error)

@@ -1,0 +1,30 @@
+import shutil
+from contextlib import ExitStack
+
+import pytest
+from jupyter_driver import JupyterServer, NotebookPage, chromium
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    with JupyterServer(tmp_path_factory.mktemp("jupyter")) as running:
+        yield running
+
+
+# Not for the whole session: Playwright's event loop would get in the way of other tests' asyncio.
+@pytest.fixture(scope="module")
+def browser(missing):
+    if not shutil.which("chromium"):
+        missing("needs chromium on PATH")
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def open_notebook(browser, server):
+    """`open_notebook(cells, app="lab", viewport=(1440, 900), theme="light", run=True)`: a NotebookPage.
+
+    A page error or an outside request fails the test.
+    """
+    with ExitStack() as pages:
+        yield lambda cells, **options: pages.enter_context(NotebookPage(server, browser, cells, **options))
