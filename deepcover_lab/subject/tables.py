@@ -1,0 +1,128 @@
+"""Tells a table's inputs from its label and index columns, and turns its cells into arrays."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from deepcover_lab.errors import InputError
+
+LABEL_NAMES = ("label", "labels", "class", "target")
+_INDEX_NAMES = ("id", "index")
+
+Table = tuple[np.ndarray, np.ndarray | None, tuple[str, ...] | None]
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
+def choose_columns(names: Sequence[str], label: str | None, size: int | None) -> tuple[list[int], int | None]:
+    """The positions of the inputs and of the label, for a model that takes `size` values."""
+    keys = [folded(name) for name in names]
+    target = None if label is None else _find(names, str(label))
+    inputs = [i for i, key in enumerate(keys) if i != target and not re.fullmatch(r"unnamed: 0(\.\d+)?", key)]
+    if inputs and inputs[0] == 0 and not keys[0]:  # how pandas and R save their index
+        del inputs[0]
+    if size is not None and len(inputs) > size:
+        inputs = [i for i in inputs if keys[i] not in _INDEX_NAMES]
+    if target is None:
+        obvious = [i for i in inputs if keys[i] in LABEL_NAMES]
+        if not obvious and len(inputs) != size:  # otherwise y is an input, as in x, y, z
+            obvious = [i for i in inputs if keys[i] == "y"]
+        if len(obvious) > 1:
+            raise InputError(
+                f"{_listing([names[i] for i in obvious])} could each be the label. Choose with label=."
+            )
+        target = obvious[0] if obvious else None
+        inputs = [i for i in inputs if i != target]
+    if size is not None and len(inputs) != size:
+        found = f"The table has {len(inputs)} input columns ({_listing([names[i] for i in inputs])})"
+        besides = "" if target is None else f" besides the label {names[target]!r}"
+        remedy = "Keep only the model's inputs and the label."
+        if target is None and len(inputs) == size + 1:
+            remedy = "Name the label column with label=: its name, 'first' or 'last'."
+        raise InputError(f"{found}{besides}, but the model takes {size} values. {remedy}")
+    return inputs, target
+
+
+def _find(names: Sequence[str], label: str) -> int:
+    matches = [i for i, name in enumerate(names) if name == label]
+    matches = matches or [i for i, name in enumerate(names) if folded(name) == folded(label)]
+    if len(matches) > 1:
+        raise InputError(f"{len(matches)} columns are named {label!r}. Rename all but the label.")
+    if matches:
+        return matches[0]
+    if label in ("first", "last"):
+        return int(not names[0]) if label == "first" else len(names) - 1
+    raise InputError(f"There is no column {label!r} for the labels. The columns are {_listing(names)}.")
+
+
+def _listing(names: Sequence[str]) -> str:
+    shown = [repr(name[:40]) for name in names]
+    return ", ".join(shown if len(shown) <= 8 else [*shown[:4], "...", *shown[-3:]])
+
+
+def numbers(cells: pd.DataFrame, names: Sequence[str], place: str, decimal: str = ".") -> np.ndarray:
+    """The cells as one array. A bad one is reported by `place`, its index and its column's name."""
+    parsed = cells.set_axis(range(cells.shape[1]), axis=1)
+    for i, dtype in enumerate(cells.dtypes):
+        if not (isinstance(dtype, np.dtype) and dtype.kind in "iuf"):
+            parsed[i] = _parse(parsed[i], decimal)
+    values = parsed.to_numpy()
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        cell = cells.iloc[row, column]
+        what = "the cell is empty" if pd.isna(cell) else f"{str(cell)[:40]!r} is not a plain, finite number"
+        raise InputError(
+            f"{place} {cells.index[row]}, column {names[column]!r}: {what}. "
+            "Put a number there, remove the row, or name the column with label= if it holds the labels."
+        )
+    return values
+
+
+def _parse(cells: pd.Series, decimal: str) -> np.ndarray:
+    def spelled(cell: object) -> str:
+        text = folded(str(cell)).replace("\N{MINUS SIGN}", "-")
+        if decimal == "," and isinstance(cell, str):
+            text = text.translate(str.maketrans(",.", ".,"))
+        return {"true": "1", "false": "0"}.get(text, text)
+
+    return pd.to_numeric(np.array([spelled(cell) for cell in cells], dtype=object), errors="coerce")
+
+
+def labels(cells: pd.Series, name: str, place: str, decimal: str = ".") -> np.ndarray:
+    """A label column as numbers if every cell is one, and otherwise as names."""
+    text = cells.astype(object).fillna("").map(str).str.strip()
+    if (text == "").any():
+        row = cells.index[np.argmax(text == "")]
+        raise InputError(
+            f"{place} {row}, column {name!r}: the label is empty. Fill it in, or remove the row."
+        )
+    if pd.api.types.is_numeric_dtype(cells):
+        return np.asarray(cells)
+    parsed = _parse(cells, decimal)
+    return parsed if np.isfinite(parsed).all() else text.to_numpy(dtype=str)
+
+
+def read_frame(frame: pd.DataFrame, label: str | None, size: int | None) -> Table:
+    names = [str(name) for name in frame.columns]
+    inputs, target = choose_columns(names, label, size)
+    columns = tuple(names[i] for i in inputs)
+    y = None if target is None else labels(frame.iloc[:, target], names[target], "Row")
+    is_named = any(isinstance(frame.columns[i], str) for i in inputs)
+    return numbers(frame.iloc[:, inputs], columns, "Row"), y, columns if is_named else None
+
+
+def labels_of_frame(
+    frame: pd.DataFrame, label: str | None, place: str = "Row", decimal: str = "."
+) -> np.ndarray:
+    """The labels in a table that holds no inputs: its label column, its one column, or one-hot rows."""
+    names = [str(name) for name in frame.columns]
+    others, target = choose_columns(names, label, None)
+    others = [i for i in others if folded(names[i]) not in _INDEX_NAMES]
+    if target is None and len(others) != 1:
+        return numbers(frame.iloc[:, others], [names[i] for i in others], place, decimal)
+    target = others[0] if target is None else target
+    return labels(frame.iloc[:, target], names[target], place, decimal)
