@@ -71,4 +71,5 @@ def launch(
 
     from jupyterlab.labapp import LabApp  # slow to import, and --help has no need of it
 
-    LabApp.launch_instance(defaults + extra, tornado_settings={"page_config_hook": without_news_prompt})
+    settings = {"page_config_hook": without_news_prompt}
+    LabApp.initialize_server(defaults + extra, tornado_settings=settings).start()

@@ -1,0 +1,15 @@
+from jupyter_driver import Tab
+
+
+def test_the_tile_makes_a_notebook_and_runs_the_lab(browser, server):
+    with Tab(server, browser) as tab:
+        tab.visit("lab/workspaces/tile")
+        tile = tab.page.locator(".jp-LauncherCard", has_text="DeepCover Lab")
+        icon = tile.locator("img")
+        tab.wait_until(lambda: icon.evaluate("image => image.naturalWidth"), "the icon")
+        assert not tab.page.get_by_text("official Jupyter news").count()
+        icon.click()
+        tab.page.locator(".jp-InputPrompt", has_text="[1]").wait_for()
+        cell = tab.page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells[0]")
+        assert cell["source"] == "import deepcover_lab as dc\n\ndc.lab()"
+        assert cell["outputs"]
