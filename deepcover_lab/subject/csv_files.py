@@ -41,7 +41,8 @@ def read_table(path: Path, label: str | None, size: int | None) -> tables.Table:
                 "with commas, semicolons or tabs between its values."
             )
         positions, names = list(layout.names), list(layout.names.values())
-        inputs, target = tables.choose_columns(names, label, size)
+        text = [i for i, at in enumerate(positions) if not any(_is_value(row[at]) for row in layout.sample)]
+        inputs, target = tables.choose_columns(names, label, size, text)
         columns = tuple(names[i] for i in inputs)
         kept = [positions[i] for i in inputs]
         # An empty row makes pandas read whole numbers as floats, so their spelling decides.
@@ -174,6 +175,10 @@ def _layout(path: Path) -> _Layout:
         names = {position: str(number) for number, position in enumerate(used, 1)}
         first_row = len(above) if sample else 0
     return _Layout(separator, _decimal(sample, separator), first_row, width, bool(headers), names, sample)
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell)) or tables.folded(cell) in ("true", "false")
 
 
 def _filled(row: list[str]) -> int:

@@ -1,7 +1,7 @@
 """Tells a table's inputs from its label and index columns, and turns its cells into arrays."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,8 +18,13 @@ def folded(name: str) -> str:
     return name.strip().casefold()
 
 
-def choose_columns(names: Sequence[str], label: str | None, size: int | None) -> tuple[list[int], int | None]:
-    """The positions of the inputs and of the label, for a model that takes `size` values."""
+def choose_columns(
+    names: Sequence[str], label: str | None, size: int | None, text: Collection[int] = ()
+) -> tuple[list[int], int | None]:
+    """The positions of the inputs and of the label, for a model that takes `size` values.
+
+    The columns at `text` hold no numbers. Beside a label and a full set of inputs, they are remarks.
+    """
     keys = [folded(name) for name in names]
     target = None if label is None else _find(names, str(label))
     inputs = [i for i, key in enumerate(keys) if i != target and not re.fullmatch(r"unnamed: 0(\.\d+)?", key)]
@@ -37,6 +42,9 @@ def choose_columns(names: Sequence[str], label: str | None, size: int | None) ->
             )
         target = obvious[0] if obvious else None
         inputs = [i for i in inputs if i != target]
+    numeric = [i for i in inputs if i not in text]
+    if target is not None and len(numeric) == size:
+        return numeric, target
     if size is not None and len(inputs) != size:
         found = f"The table has {len(inputs)} input columns ({_listing([names[i] for i in inputs])})"
         besides = "" if target is None else f" besides the label {names[target]!r}"
@@ -108,7 +116,8 @@ def labels(cells: pd.Series, name: str, place: str, decimal: str = ".") -> np.nd
 
 def read_frame(frame: pd.DataFrame, label: str | None, size: int | None) -> Table:
     names = [str(name) for name in frame.columns]
-    inputs, target = choose_columns(names, label, size)
+    text = [i for i, (_, cells) in enumerate(frame.head(100).items()) if np.isnan(_parse(cells, ".")).all()]
+    inputs, target = choose_columns(names, label, size, text)
     columns = tuple(names[i] for i in inputs)
     y = None if target is None else labels(frame.iloc[:, target], names[target], "Row")
     is_named = any(isinstance(frame.columns[i], str) for i in inputs)

@@ -25,6 +25,7 @@ def read(tmp_path):
         "Results, run 2\n\na,b,class\n1.5,2,0\n3,-4.25,1\n",
         "sep=;\na;b;label\n1,5;2;0\n3;-4,25;1\n",
         ",a,b,label\n7,1.5,2,0\n3,3,-4.25,1\n",
+        "a,b,label,Remarks\n1.5,2,0,\n3,-4.25,1,check again\n",
         "Id,label,a,b\n1,0,1.5,2\n2,1,3,-4.25\n",
         "a , b , label,\n 1.5 , 2 , 0,\n  \n3, -4.25, 1,\n",
         ",a,b,label\n,1.5,2,0\n,3,-4.25,1\n",

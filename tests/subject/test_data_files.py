@@ -32,6 +32,7 @@ def test_every_form_gives_the_same_data(tmp_path, monkeypatch):
         (X, frame.digit),
         (X, frame[["digit"]]),
         (frame, "digit"),
+        (frame.assign(remark="fine"), "digit"),
         ("x.npy", "y.npy"),
         ("x.npy", "y.csv"),
         ("x.npy", "a-labels-idx1-ubyte"),
