@@ -1,0 +1,1 @@
+"""Many pairs at once: choosing them, measuring, generating, and the suites that result."""

@@ -1,0 +1,247 @@
+"""`generate`: new tests for many pairs."""
+
+import contextlib
+import time
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from deepcover_lab.coverage.choosing import Block, Choice
+from deepcover_lab.coverage.suite import About, Suite, Total
+from deepcover_lab.coverage.suite_file import check_same_subject, load_suite
+from deepcover_lab.coverage.workers import Job, run_units
+from deepcover_lab.criteria.criteria import Criterion, as_criterion
+from deepcover_lab.errors import InputError, check_count
+from deepcover_lab.lp.glpk import Glpk
+from deepcover_lab.search.lp_search import LpOptions
+from deepcover_lab.search.plan import choose_plan
+from deepcover_lab.search.replay import Named, confirm
+from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.search.task import RADIUS, Pairs, check_subject, make_task
+
+if TYPE_CHECKING:
+    from deepcover_lab.subject.subject import Subject
+
+MAX_PAIRS = 1_000_000
+MAX_INPUT_BYTES = 4 * 2**30  # if every pair needed an input of its own
+UNIT_NEURONS = 500_000  # the network's neurons times the pairs of one unit of work
+MIN_UNIT, MAX_UNIT = 2, 1024
+LP_STARTS, LP_ONLY_STARTS = 6, 60
+SAVE_EVERY_S, SHOW_EVERY_S = 2.0, 0.15
+
+Results = dict[Named, Witness | NotFound]
+
+
+def generate(
+    subject: "Subject",
+    criterion: Criterion | str = "SS",
+    *,
+    goal: str = "closest",
+    radius: float = RADIUS,
+    layers: Sequence[str] | None = None,
+    features: Sequence[Any] | str | None = None,
+    top_k: int | None = None,
+    sample: int | None = None,
+    starts: str = "nearest",
+    seed: int = 0,
+    method: str = "auto",
+    fill: Suite | None = None,
+    workers: int | None = None,
+    executor: Any = None,
+    path: str | Path | None = None,
+    progress: bool | Callable[[Suite], None] = True,
+    cancelled: Callable[[], bool] = bool,
+) -> Suite:
+    """Search for a witness for each chosen pair, and confirm each on the Keras model.
+
+    `fill` is an earlier suite: its witnesses are kept, and only its gaps are searched. With `path` the suite
+    is saved as it grows, and the same call carries on from it. `progress` may be a function of the suite so
+    far. An interrupt, or `cancelled()` turning true, returns what has been found.
+    """
+    check_subject(subject)
+    criterion, choice = as_criterion(criterion), Choice(layers, features, top_k, sample, seed)
+    _check_workers(workers, executor)
+    blocks = _within_limits(subject, choice.blocks(subject, criterion))
+    names = dict.fromkeys(name for block in blocks for name in block.layers)
+    task = make_task(subject, criterion, names, goal=goal, radius=radius, starts=starts, seed=seed)
+    lp = LpOptions(Glpk, LP_ONLY_STARTS if method == "lp" else LP_STARTS)
+    plan = choose_plan(subject, task, [block.layers[1] for block in blocks], method, lp)
+
+    options = choice.as_json(subject) | {
+        "goal": goal,
+        "radius": float(radius),
+        "starts": starts,
+        "method": method,
+    }
+    options["filled"] = None if fill is None else _checked_fill(fill, subject, criterion).covered
+    ranges = subject.ranges if criterion.needs_reference else {}
+    empty = Suite(
+        "generate", criterion, options, About.of(subject), [*map(Total.of, blocks)], [], [], ranges, subject
+    )
+    given: Results = {(w.condition, w.decision): w for w in fill.witnesses} if fill else {}
+    kept, units = _divide(subject, blocks, given)
+    run = Run(empty, kept, None if path is None else Path(path).expanduser(), progress)
+    waiting = deque((number, unit.pairs) for number, unit in run.resume(units))
+
+    work = run_units(Job(task, plan), waiting, subject.runner, workers, executor, cancelled)
+    with contextlib.suppress(KeyboardInterrupt), run, contextlib.closing(work):
+        for number, found in work:
+            run.record(number, confirm(subject, task, units[number].pairs, units[number].named(), found))
+    return run.suite()
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """Pairs that are searched together, and credit each other's finds."""
+
+    block: Block
+    conditions: np.ndarray
+    decisions: np.ndarray
+
+    @property
+    def pairs(self) -> Pairs:
+        return self.block.pairs(self.conditions, self.decisions)
+
+    def named(self) -> list[Named]:
+        return self.block.named(self.conditions, self.decisions)
+
+
+class Run:
+    """Collects a sweep's results, saves them now and then, and shows its progress."""
+
+    def __init__(self, empty: Suite, kept: list[Any], path: Path | None, progress: Any) -> None:
+        self._empty, self._path, self._progress = empty, path, progress
+        self._results: dict[int, list[Any]] = {-1: kept}
+        self._next_save = self._next_show = 0.0
+
+    def resume(self, units: list[Unit]) -> list[tuple[int, Unit]]:
+        """Takes over what the file holds. Returns the units still to do."""
+        if self._path is not None and self._path.exists():
+            saved = self._load(self._path)
+            results: Any = [*saved.witnesses, *saved.not_found]
+            known: Results = {(result.condition, result.decision): result for result in results}
+            for number, unit in enumerate(units):
+                if all(pair in known for pair in unit.named()):
+                    self._results[number] = [known[pair] for pair in unit.named()]
+        return [(number, unit) for number, unit in enumerate(units) if number not in self._results]
+
+    def __enter__(self) -> None:
+        if self._path is not None and not self._path.exists():
+            self._save(self._path)
+        done, total = sum(map(len, self._results.values())), self._empty.total
+        quiet = self._progress is not True
+        self._bar = tqdm(
+            desc=self._empty.criterion.name,
+            total=total,
+            initial=done,
+            unit=" pairs",
+            delay=0.5,
+            leave=False,
+            disable=quiet,
+        )
+
+    def __exit__(self, *error: object) -> None:
+        self._bar.close()
+        if self._path is not None:
+            self._save(self._path)
+
+    def record(self, number: int, results: list[Witness | NotFound]) -> None:
+        self._results[number] = results
+        self._bar.update(len(results))
+        if self._path is not None and time.monotonic() >= self._next_save:
+            self._save(self._path)
+        if callable(self._progress) and (started := time.monotonic()) >= self._next_show:
+            self._progress(self.suite())
+            self._next_show = _next_time(started, SHOW_EVERY_S)
+
+    def suite(self) -> Suite:
+        results = [result for number in sorted(self._results) for result in self._results[number]]
+        return replace(
+            self._empty, witnesses=[r for r in results if r], not_found=[r for r in results if not r]
+        )
+
+    def _load(self, path: Path) -> Suite:
+        saved, mine = load_suite(path, self._empty.subject), self._empty
+        settings = [{"call": s.kind, "criterion": s.criterion} | s.options for s in (saved, mine)]
+        if differing := [name for name in settings[1] if settings[0].get(name) != settings[1][name]]:
+            name = differing[0]
+            raise InputError(
+                f"{path} was made with other options: its {name} is {settings[0].get(name)!r}, "
+                f"not {settings[1][name]!r}. Use the same options, or another path."
+            )
+        return saved
+
+    def _save(self, path: Path) -> None:
+        started = time.monotonic()
+        try:
+            self.suite().save(path)
+        except OSError as error:
+            warnings.warn(
+                f"The suite could not be saved to {path} ({error.strerror or error}). The sweep goes on, and the "
+                "file keeps its last save. Make room, or save the returned suite elsewhere.",
+                stacklevel=2,
+            )
+        self._next_save = _next_time(started, SAVE_EVERY_S)
+
+
+def _next_time(started: float, interval: float) -> float:
+    """After the interval, but so that the chore takes at most a tenth of the time."""
+    return started + max(interval, 10 * (time.monotonic() - started))
+
+
+def _check_workers(workers: int | None, executor: Any) -> None:
+    if workers is not None:
+        check_count("workers", workers)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise InputError(
+            f"executor must be a concurrent.futures.Executor or a Dask client, not {executor!r}."
+        )
+
+
+def _checked_fill(fill: Any, subject: "Subject", criterion: Criterion) -> Suite:
+    if not isinstance(fill, Suite) or fill.criterion != criterion:
+        raise InputError(f"fill must be a suite for {criterion}, such as one from measure, not {fill!r}.")
+    check_same_subject(fill, subject, "The suite to fill")
+    if criterion.needs_reference and not all(
+        np.allclose(fill.ranges[n], ends) for n, ends in subject.ranges.items()
+    ):
+        raise InputError(
+            "The suite to fill took its boundaries from other reference data than the subject's own."
+        )
+    return fill
+
+
+def _within_limits(subject: "Subject", blocks: Iterator[Block]) -> list[Block]:
+    chosen = list(blocks)
+    total, most = (
+        sum(block.wiring.total for block in chosen),
+        min(MAX_PAIRS, MAX_INPUT_BYTES // subject.x[0].nbytes),
+    )
+    if total > most:
+        raise InputError(
+            f"That is {total:,} pairs, and a sweep of this model takes at most {most:,}. "
+            "Shrink it with sample=, top_k=, layers= or features=."
+        )
+    return chosen
+
+
+def _divide(subject: "Subject", blocks: list[Block], given: Results) -> tuple[list[Any], list[Unit]]:
+    """The given witnesses that are for chosen pairs, and the other pairs in units, condition by condition."""
+    size = int(np.clip(UNIT_NEURONS // subject.network.neurons, MIN_UNIT, MAX_UNIT))
+    kept, units = [], []
+    for block in blocks:
+        conditions, decisions = block.wiring.pairs()
+        order = np.lexsort((decisions, conditions))
+        if given:
+            results = [given.get(pair) for pair in block.named(conditions[order], decisions[order])]
+            kept += [result for result in results if result]
+            order = order[np.array([result is None for result in results], bool)]
+        parts = np.array_split(order, -(-len(order) // size)) if len(order) else []
+        units += [Unit(block, conditions[part], decisions[part]) for part in parts]
+    return kept, units

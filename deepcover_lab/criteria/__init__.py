@@ -1,0 +1,1 @@
+"""Features, value functions, layer distances and the six criteria."""

@@ -1,0 +1,83 @@
+"""One half of a criterion: what a layer and a feature in it must do between two inputs."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from deepcover_lab.criteria.changes import Array, Change, Interval, Seen, SignChange, flips, side_of
+from deepcover_lab.criteria.distances import LayerDistance
+from deepcover_lab.network.graph import Layer
+
+NARROW = 0.05  # of a neuron's spread: an interval below this is hard to land in
+
+
+@dataclass(frozen=True)
+class Clause:
+    """The feature shows `change`. In the condition's layer the rest keep their signs, but for `omega`."""
+
+    change: Change | None  # None: the feature is the whole layer
+    omega: float = 0.0
+    distance: LayerDistance | None = None
+
+    @property
+    def flips_sign(self) -> bool:
+        return isinstance(self.change, SignChange)
+
+    def shows(self, u1: Array, u2: Array, seen: Seen) -> Array:
+        """Neuron by neuron: does it make the change? A change of value must keep the sign."""
+        if self.change is None:
+            return np.ones(u1.shape, bool)
+        changed = self.change.holds(u1, u2, seen)
+        return changed if self.flips_sign else changed & ~flips(u1, u2)
+
+    def under_noise(self, u1: Array, u2: Array, seen: Seen) -> Iterator[Array]:
+        """`shows`, at the four worst ways that rounding could move the two values."""
+        for noise1 in (seen.noise, -seen.noise):
+            for noise2 in (seen.noise, -seen.noise):
+                yield self.shows(u1 + noise1, u2 + noise2, seen)
+
+    def allowance(self, layer: Layer, feature_size: Array | int) -> Array:
+        """How many of the layer's neurons may change sign."""
+        return np.maximum(feature_size, math.floor(self.omega * layer.size)) * self.flips_sign
+
+    def layer_holds(
+        self, u1: Array, u2: Array, layer: Layer, feature_size: Array | int, noise: Array | None = None
+    ) -> Array:
+        """(batch, neurons) twice -> (batch,). A sign within the noise of zero counts as changed."""
+        changed = flips(u1, u2)
+        if noise is not None:
+            changed |= (np.minimum(np.abs(u1), np.abs(u2)) < noise) & (u1 != u2)
+        holds = np.count_nonzero(changed, axis=1) <= self.allowance(layer, feature_size)
+        if self.distance is not None:
+            holds &= self.distance.between(u1, u2, layer) <= self.distance.d * (1 if noise is None else 0.999)
+        return holds
+
+    def rest_bounds(self, u1: Array) -> Interval:
+        """Where the neurons outside the feature must stay."""
+        low, high = side_of(u1)
+        if self.distance is None:
+            return low, high
+        move = 0.99 * self.distance.neuron_bound
+        return np.maximum(low, u1 - move), np.minimum(high, u1 + move)
+
+    def bounds(self, u1: Array, seen: Seen, other_way: bool = False) -> Interval:
+        """Where the feature's neurons must go: the easier of the two ways. Low > high if there is none."""
+        if self.change is None:
+            return side_of(u1)
+        if self.flips_sign:
+            return side_of(-(u1 + 0.0) - np.finfo(u1.dtype).tiny)
+        floor, ceiling = side_of(u1)
+        ways = [(np.maximum(a, floor), np.minimum(b, ceiling)) for a, b in self.change.intervals(u1, seen)]
+        down, up = (
+            gap(u1, way, seen) + (way[1] - way[0] < NARROW * seen.spread) * seen.spread for way in ways
+        )
+        go_down = np.where(np.isfinite(down + up), (down < up) != other_way, down < up)
+        return np.where(go_down, ways[0][0], ways[1][0]), np.where(go_down, ways[0][1], ways[1][1])
+
+
+def gap(u: Array, interval: Interval, seen: Seen) -> Array:
+    """How far u is from the interval; infinitely, if the noise leaves no room in it."""
+    low, high = interval
+    return np.where(high - low > 8 * seen.noise, np.maximum(np.maximum(low - u, u - high), 0), np.inf)

@@ -1,0 +1,146 @@
+"""The LP as a Pyomo model, the solvers behind it, and the user's own constraints."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyomo.environ as pyo
+from pyomo.common.log import LoggingIntercept
+from pyomo.core.expr.numeric_expr import LinearExpression
+from pyomo.repn import generate_standard_repn
+
+from deepcover_lab.errors import InputError
+from deepcover_lab.lp.arrays import Array, Columns, MakeSolver, Rows
+from deepcover_lab.lp.glpk import Glpk
+
+TIME_LIMIT_S = 30
+
+
+class PyomoLp:
+    """`model` has a variable for each block of columns, `objective`, and the constraints `row[name]`."""
+
+    def __init__(self, columns: Columns) -> None:
+        self.columns = columns
+        self.model = pyo.ConcreteModel("partial_activation")
+        self.variables: list[Any] = []
+        for name, numbers in columns.blocks.items():
+            self.model.add_component(name, block := pyo.Var(numbers.tolist()))
+            self.variables += block.values()
+        for variable, low, high in zip(self.variables, columns.low.tolist(), columns.high.tolist()):
+            variable.bounds = low, high
+        self.model.objective = pyo.Objective(expr=self._sum(columns.objective), sense=pyo.maximize)
+        self.model.row = pyo.Constraint(pyo.Any)
+
+    def __enter__(self) -> Any:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        pass
+
+    def add(self, rows: Rows) -> None:
+        for name, coefficients, bound in zip(rows.names, rows.matrix, rows.bound.tolist()):
+            self.model.row[name] = (bound, self._sum(coefficients), None)
+
+    def _sum(self, coefficients: Array) -> Any:
+        used = np.flatnonzero(coefficients).tolist() or [0]
+        return LinearExpression(
+            linear_coefs=coefficients[used].tolist(), linear_vars=[self.variables[i] for i in used]
+        )
+
+
+class ThroughGlpk(PyomoLp):
+    """Compiles each new constraint of the Pyomo model and hands it to GLPK, in this process."""
+
+    name = "GLPK"
+
+    def __init__(self, columns: Columns) -> None:
+        super().__init__(columns)
+        self._places = {id(variable): place for place, variable in enumerate(self.variables)}
+        self._glpk = Glpk(columns)
+
+    def __exit__(self, *error: object) -> None:
+        self._glpk.__exit__()
+
+    def add(self, rows: Rows) -> None:
+        super().add(rows)
+        self._glpk.add(_compiled([self.model.row[name] for name in rows.names], self._places))
+
+    def solve(self) -> Array | None:
+        return self._glpk.solve()
+
+
+class ThroughFactory(PyomoLp):
+    """Any solver that Pyomo knows by name."""
+
+    def __init__(self, name: str, columns: Columns) -> None:
+        super().__init__(columns)
+        self.name, self._solver = name, _factory(name)
+
+    def solve(self) -> Array | None:
+        results = self._solver.solve(self.model, load_solutions=False, timelimit=TIME_LIMIT_S)
+        if not pyo.check_optimal_termination(results):
+            return None
+        self.model.solutions.load_from(results)
+        return np.array(
+            [variable.lb if variable.value is None else variable.value for variable in self.variables]
+        )
+
+
+def solver_named(name: str) -> MakeSolver:
+    """`glpk` is the library in this process, and `glpsol` is GLPK's program."""
+    if not isinstance(name, str):
+        raise InputError(f"solver must be a name, such as 'glpk', 'glpsol' or 'highs', not {name!r}.")
+    if name.lower() == "glpk":
+        return ThroughGlpk
+    with LoggingIntercept(module="pyomo", level=logging.ERROR):
+        known = name == "glpsol" or name in pyo.SolverFactory
+        if not (known and _factory(name).available(exception_flag=False)):
+            raise InputError(f"Pyomo finds no solver {name!r}. Install it, or use 'glpk', which is built in.")
+    return partial(ThroughFactory, name)
+
+
+def user_rows(add_constraints: Callable[[Any], Any], x1: Array) -> Rows:
+    """Rows on the new input, from a function that constrains `model.x[i]`; `model.x1[i]` is the start."""
+    model = pyo.ConcreteModel("your_constraints")
+    model.x, model.x1 = pyo.Var(range(len(x1))), x1.tolist()
+    places = {id(variable): place for place, variable in model.x.items()}
+    try:
+        add_constraints(model)
+    except Exception as error:
+        raise InputError(f"Your constraints function failed: {type(error).__name__}: {error}") from error
+    constraints = list(model.component_data_objects(pyo.Constraint, active=True))
+    if not constraints:
+        raise InputError(
+            "Your function added no constraint. Attach each to the model: model.c = Constraint(...)."
+        )
+    rows = _compiled(constraints, places)
+    if not (np.isfinite(rows.matrix).all() and np.isfinite(rows.bound).all()):
+        raise InputError("A constraint of yours holds NaN or infinity.")
+    return rows
+
+
+def _factory(name: str) -> Any:
+    return pyo.SolverFactory("glpk" if name == "glpsol" else name)
+
+
+def _compiled(constraints: list[Any], places: dict[int, int]) -> Rows:
+    names, matrix, bounds = [], [], []
+    for constraint in constraints:
+        try:
+            low, body, high = constraint.to_bounded_expression(evaluate_bounds=True)
+        except ValueError as error:
+            raise InputError(f"The constraint {constraint.name!r} has a bad bound: {error}") from error
+        terms = generate_standard_repn(body, quadratic=False)
+        used = [places.get(id(variable)) for variable in terms.linear_vars]
+        if not terms.is_linear() or None in used:
+            raise InputError(f"The constraint {constraint.name!r} must be linear, and in model.x alone.")
+        coefficients = np.zeros(len(places))
+        coefficients[used] = terms.linear_coefs
+        for side, sign, bound in (("at least", 1, low), ("at most", -1, high)):
+            if bound is not None:
+                names.append(f"your {constraint.name} {side}")
+                matrix.append(sign * coefficients)
+                bounds.append(sign * (bound - terms.constant))
+    return Rows(names, np.reshape(matrix, (len(names), len(places))), np.array(bounds, float))

@@ -1,0 +1,1 @@
+"""The piecewise-linear network in NumPy: forward pass, pull-back and wiring."""

@@ -1,0 +1,196 @@
+"""The few operations that every supported Keras layer is made of. All tensors are (batch, size).
+
+An operation that bends (an activation, a max-pool) is linear on each of its *pieces*. Given a piece, `apply`
+stays on it. Given none, `apply` is the true function, and `pull` lets everything through.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from deepcover_lab.network.window import Window
+
+Array = np.ndarray
+Support = tuple[Array, list[sparse.csr_array]]
+
+
+class Op:
+    is_piecewise_linear = True
+
+    def piece(self, inputs: list[Array]) -> Array | None:
+        return None
+
+    def apply(self, inputs: list[Array], piece: Array | None) -> Array:
+        raise NotImplementedError
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        """The gradient at each input, from the gradient at the output."""
+        raise NotImplementedError
+
+    def support(self) -> Support:
+        """Outputs that read the same values form a group: each output's group, and what the groups read."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Dense(Op):
+    kernel: Array  # (channels in, channels out), applied at each position
+    bias: Array
+    positions: int = 1
+
+    def apply(self, inputs: list[Array], piece: Array | None) -> Array:
+        result = inputs[0].reshape(-1, len(self.kernel)) @ self.kernel
+        result += self.bias
+        return result.reshape(len(inputs[0]), -1)
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        return [(gradient.reshape(-1, len(self.bias)) @ self.kernel.T).reshape(len(gradient), -1)]
+
+    def support(self) -> Support:
+        return _tiled(
+            sparse.eye_array(self.positions, dtype=bool), np.ones((1, len(self.kernel))), self.bias.size
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Convolution(Op):
+    window: Window
+    kernel: Array  # (taps, channels in, channels out); zero between different groups
+    bias: Array
+    groups: int = 1
+
+    @cached_property
+    def _transposed(self) -> Array:
+        return np.ascontiguousarray(self.kernel.swapaxes(1, 2))
+
+    def apply(self, inputs: list[Array], piece: Array | None) -> Array:
+        return (_convolve(inputs[0], self.window, self.kernel) + self.bias).reshape(len(inputs[0]), -1)
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        return [_convolve(gradient, self.window.reversed, self._transposed).reshape(len(gradient), -1)]
+
+    def support(self) -> Support:
+        reads = np.eye(self.groups).repeat(self.kernel.shape[1] // self.groups, axis=1)
+        return _tiled(self.window.matrix(), reads, len(self.bias) // self.groups)
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Op):
+    """A sum of sparse maps of the inputs: scaling, averaging, adding, and all that only moves values."""
+
+    matrices: tuple[sparse.csr_array, ...]  # each (size out, size in)
+    bias: Array | float = 0.0
+
+    def apply(self, inputs: list[Array], piece: Array | None) -> Array:
+        return np.add(sum((matrix @ x.T).T for matrix, x in zip(self.matrices, inputs)), self.bias, order="C")
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        return [np.ascontiguousarray(gradient @ matrix) for matrix in self.matrices]
+
+    def support(self) -> Support:
+        stored = [
+            sparse.csr_array((np.ones(m.nnz, bool), m.indices, m.indptr), m.shape) for m in self.matrices
+        ]
+        return np.arange(stored[0].shape[0]), stored
+
+
+@dataclass(frozen=True, eq=False)
+class MaxPool(Op):
+    """Its piece is the input that wins each window."""
+
+    window: Window
+    channels: int
+
+    @cached_property
+    def rivals(self) -> Array:
+        """(size out, taps): the inputs in each window. Padding points past the last input."""
+        inputs = self.window.taps[:, None, :] * self.channels + np.arange(self.channels)[:, None]
+        return inputs.reshape(-1, self.window.taps.shape[1])
+
+    def piece(self, inputs: list[Array]) -> Array:
+        tap = self.window.gather(inputs[0], -np.inf).argmax(axis=2).reshape(len(inputs[0]), -1)
+        return self.rivals[np.arange(len(self.rivals)), tap]
+
+    def apply(self, inputs: list[Array], piece: Array | None) -> Array:
+        if piece is None:
+            return self.window.gather(inputs[0], -np.inf).max(axis=2).reshape(len(inputs[0]), -1)
+        return np.take_along_axis(inputs[0], piece, axis=1)
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        if piece is None:
+            return [self.window.reversed.gather(gradient).sum(axis=2).reshape(len(gradient), -1)]
+        batch, size = len(gradient), self.window.positions * self.channels
+        winners = piece + size * np.arange(batch)[:, None]
+        summed = np.bincount(winners.ravel(), gradient.ravel(), batch * size)
+        return [summed.astype(gradient.dtype, copy=False).reshape(batch, size)]
+
+    def support(self) -> Support:
+        return _tiled(self.window.matrix(), np.eye(self.channels), 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Activation(Op):
+    """`leak * u` on piece 0 (u < 0), `u` on piece 1, and `cap` on piece 2 (u > cap)."""
+
+    leak: Array | float = 0.0
+    cap: float = math.inf
+
+    @cached_property
+    def _is_relu(self) -> bool:
+        return not np.any(self.leak) and self.cap == math.inf
+
+    def piece(self, inputs: list[Array]) -> Array:
+        piece = (inputs[0] >= 0).view(np.int8)
+        return piece if self.cap == math.inf else piece + (inputs[0] > self.cap)
+
+    def apply(self, inputs: list[Array], piece: Array | None) -> Array:
+        if piece is None and self._is_relu:
+            return np.maximum(inputs[0], 0)
+        piece = self.piece(inputs) if piece is None else piece
+        return np.where(piece == 2, self.cap, self.pull(inputs[0], piece)[0])
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        if piece is None:
+            return [gradient]
+        if self._is_relu:
+            return [gradient * piece]
+        return [np.where(piece == 0, gradient * self.leak, gradient * (piece == 1))]
+
+
+class Curve(Op):
+    """An activation that is not piecewise linear. Only its wiring is known here."""
+
+    is_piecewise_linear = False
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        return [gradient]
+
+
+@dataclass(frozen=True, eq=False)
+class Opaque(Op):
+    """A layer that only Keras can run. Each output is taken to read every input."""
+
+    input_sizes: tuple[int, ...]
+    size: int
+    is_piecewise_linear = False
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        return [np.abs(gradient).max(axis=1, keepdims=True).repeat(size, axis=1) for size in self.input_sizes]
+
+    def support(self) -> Support:
+        return np.zeros(self.size, int), [
+            sparse.csr_array(np.ones((1, size), bool)) for size in self.input_sizes
+        ]
+
+
+def _convolve(x: Array, window: Window, kernel: Array) -> Array:
+    taps, channels_in, channels_out = kernel.shape
+    return window.gather(x).reshape(-1, taps * channels_in) @ kernel.reshape(-1, channels_out)
+
+
+def _tiled(positions: sparse.sparray, channels: Array, outputs_per_group: int) -> Support:
+    reads = sparse.kron(positions, sparse.csr_array(channels.astype(bool)), format="csr")
+    return np.arange(reads.shape[0]).repeat(outputs_per_group), [reads]

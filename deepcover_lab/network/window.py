@@ -1,0 +1,62 @@
+"""Which input positions a convolution or a pool reads, in any number of dimensions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """`taps[p, t]` is the input position that tap t of output position p reads; `positions` is padding."""
+
+    taps: np.ndarray
+    positions: int
+
+    @classmethod
+    def sliding(
+        cls,
+        shape: Sequence[int],
+        size: Sequence[int],
+        strides: Sequence[int],
+        padding: str,
+        dilation: Sequence[int] | None = None,
+    ) -> "Window":
+        dilation = dilation or [1] * len(shape)
+        spans = [(k - 1) * d + 1 for k, d in zip(size, dilation)]
+        positions = math.prod(shape)
+        grid = np.arange(positions, dtype=np.int32).reshape(shape)
+        pads = [_padding(*axis, padding) for axis in zip(shape, spans, strides)]
+        views = np.lib.stride_tricks.sliding_window_view(np.pad(grid, pads, constant_values=positions), spans)
+        taps = views[tuple(slice(None, None, step) for step in (*strides, *dilation))]
+        return cls(taps.reshape(-1, math.prod(size)), positions)
+
+    @cached_property
+    def reversed(self) -> "Window":
+        """The same links, seen from the input's side."""
+        outputs, width = self.taps.shape
+        readers = np.full((self.positions + 1, width), outputs, np.int32)
+        readers[self.taps, np.arange(width)] = np.arange(outputs)[:, None]
+        return Window(readers[:-1], outputs)
+
+    def gather(self, x: np.ndarray, fill: float = 0) -> np.ndarray:
+        """(batch, positions * channels) -> (batch, outputs, taps, channels)."""
+        x = x.reshape(len(x), self.positions, -1)
+        padded = np.concatenate([x, np.full_like(x[:, :1], fill)], axis=1)
+        return padded.take(self.taps, axis=1)
+
+    def matrix(self) -> sparse.csr_array:
+        """(outputs, positions): one where the output reads the position."""
+        output, tap = np.nonzero(self.taps < self.positions)
+        entries = (np.ones(len(output), bool), (output.astype(np.int32), self.taps[output, tap]))
+        return sparse.csr_array(entries, shape=(len(self.taps), self.positions))
+
+
+def _padding(length: int, span: int, stride: int, padding: str) -> tuple[int, int]:
+    if padding == "causal":
+        return span - 1, 0
+    total = max((math.ceil(length / stride) - 1) * stride + span - length, 0) if padding == "same" else 0
+    return total // 2, total - total // 2

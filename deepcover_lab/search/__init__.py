@@ -1,0 +1,1 @@
+"""Searches propose inputs; `replay` confirms them on the Keras model and alone makes a Witness."""

@@ -1,0 +1,109 @@
+"""Which inputs to start from: those where the condition and the decision have the least way to go."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from deepcover_lab.criteria.changes import Array
+from deepcover_lab.criteria.clause import Clause, gap
+from deepcover_lab.search.task import Pairs, Task
+
+LAST_RESORT = 1e4  # added to the cost of a start that is unlikely to serve
+INACTIVE = 0.05  # added for a condition whose change of value would have no effect
+MEMO_NEURONS = 512  # a layer up to this size is worked out whole, once
+LABEL_WEIGHT = 0.5
+
+
+class Way(NamedTuple):
+    """(features, starts): how far each feature must go, squared; and up (1) or down (-1)."""
+
+    cost: Array
+    direction: Array
+
+
+def ranked_starts(task: Task, pairs: Pairs, goal: str, count: int, other_way: bool = False) -> Array:
+    """(pairs, count): places in `task.starts`, best first; -1 where none is left that could serve."""
+    conditions = _ways(task, task.criterion.condition, pairs.source, pairs.conditions, False)
+    decisions = _ways(task, task.criterion.decision, pairs.target, pairs.decisions, other_way)
+    is_caused = goal == "decisive" and not task.criterion.whole_layer
+    pushes = _pushes(task, pairs) if is_caused else None
+    shared = _start_costs(task, pairs.source, goal)
+    count = min(count, len(shared))
+    ranked = np.empty((len(pairs), count), int)
+    for row, (condition, decision) in enumerate(zip(conditions, decisions)):
+        cost = condition.cost + decision.cost
+        if task.random_seed is not None:
+            key = [
+                task.random_seed,
+                task.network.layers[pairs.source].v,
+                *pairs.conditions[row],
+                *pairs.decisions[row],
+            ]
+            cost = np.where(np.isfinite(cost), np.random.default_rng(key).random(len(cost), np.float32), cost)
+        else:
+            cost += shared
+        if pushes is not None:
+            cost += (condition.direction * decision.direction != pushes[row]) * np.float32(LAST_RESORT)
+        best = _smallest(cost, count)
+        ranked[row] = np.where(cost[best] < np.inf, best, -1)
+    return ranked
+
+
+def _smallest(cost: Array, count: int) -> Array:
+    if count == 1:
+        return cost.argmin(keepdims=True)
+    best = np.argpartition(cost, count - 1)[:count]
+    return best[np.lexsort((best, cost[best]))]
+
+
+def _ways(task: Task, clause: Clause, layer: str, table: Array, other_way: bool) -> list[Way]:
+    if table.shape[1] == 0:
+        return [Way(np.zeros(len(task.starts.x), np.float32), np.ones(1, np.int8))] * len(table)
+    is_condition = clause is task.criterion.condition
+    if (size := task.network.layers[layer].size) <= MEMO_NEURONS:
+        neurons, places, key = np.arange(size), table, (layer, is_condition, other_way)
+        if key not in task.memo:
+            task.memo[key] = _neuron_ways(task, clause, layer, neurons, is_condition, other_way)
+        each = task.memo[key]
+    else:
+        neurons, places = np.unique(table, return_inverse=True)
+        each = _neuron_ways(task, clause, layer, neurons, is_condition, other_way)
+    if table.shape[1] == 1:
+        return [Way(each.cost[place], each.direction[place]) for place in places.ravel().tolist()]
+    return [Way(each.cost[rows].sum(axis=0), np.sign(each.direction[rows].sum(axis=0))) for rows in places]
+
+
+def _neuron_ways(
+    task: Task, clause: Clause, layer: str, neurons: Array, is_condition: bool, other_way: bool
+) -> Way:
+    u, seen = np.ascontiguousarray(task.starts.u[layer].T[neurons]), task.seen[layer].take(neurons[:, None])
+    low, high = clause.bounds(u, seen, other_way)
+    cost = np.square(gap(u, (low, high), seen) / seen.spread)
+    cost += (np.abs(u) < 3 * seen.noise) * np.float32(LAST_RESORT)
+    if is_condition and not clause.flips_sign and task.network.layers[layer].activation.startswith("relu"):
+        cost += (u < 0) * np.float32(LAST_RESORT if task.goal == "decisive" else INACTIVE)
+    return Way(cost.astype(np.float32, copy=False), (u < low).view(np.int8) * np.int8(2) - np.int8(1))
+
+
+def _start_costs(task: Task, layer: str, goal: str) -> Array:
+    """What counts against a start whatever the pair: signs too near zero to rely on, and a safe label."""
+    if (key := (layer, goal)) not in task.memo:
+        u, head = task.starts.u, task.head
+        unclear = np.count_nonzero(np.abs(u[layer]) < 2 * task.seen[layer].noise, axis=1)
+        cost = 0.5 * (
+            unclear >= np.maximum(task.criterion.condition.allowance(task.network.layers[layer], 1), 1)
+        )
+        if goal == "adversarial":
+            lead = head.lead(u[head.layer], task.starts.truth)[0]
+            cost += LABEL_WEIGHT * np.square(lead / task.seen[head.layer].spread.mean())
+        task.memo[key] = cost.astype(np.float32)
+    return task.memo[key]
+
+
+def _pushes(task: Task, pairs: Pairs) -> Array:
+    """For each pair: does a rise of the condition raise the decision (1) or lower it (-1)?"""
+    features, places = np.unique(pairs.decisions, axis=0, return_inverse=True)
+    weights = np.zeros((len(features), task.network.layers[pairs.target].size), np.float32)
+    np.put_along_axis(weights, features, 1, axis=1)
+    slopes = task.network.slopes(pairs.target, weights, pairs.source)
+    return np.sign(slopes[places.reshape(-1, 1), pairs.conditions].sum(axis=1)).astype(np.int8)

@@ -1,0 +1,133 @@
+"""Runs the user's Keras model on proposed inputs. Nothing else makes a Witness."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deepcover_lab.criteria.changes import Array, Seen, flips
+from deepcover_lab.criteria.criteria import Criterion
+from deepcover_lab.criteria.features import Feature
+from deepcover_lab.search.judge import Judge
+from deepcover_lab.search.ledger import Proposals
+from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.search.task import Pairs, Task
+
+if TYPE_CHECKING:
+    from deepcover_lab.subject.subject import Subject
+
+REPLAY_VALUES = 2**22
+Named = tuple[Feature, Feature]
+
+
+@dataclass(frozen=True, eq=False)
+class Claims:
+    """Pair i is said to be covered by `x1[first[chosen[i]]]` and `x2[chosen[i]]`. Inputs are flat.
+
+    The pairs that share a proposal share their condition.
+    """
+
+    pairs: Pairs
+    features: Sequence[Named]
+    chosen: Array
+    x1: Array
+    first: Array
+    x2: Array
+    index: Array  # for each row of x1: its number in the subject's data, or -1
+    truth: Array  # for each proposal: both inputs' true labels, or -1 to take the model's
+    methods: Sequence[str]
+    lps: Sequence[Any] | None = None
+
+
+def replay(
+    subject: "Subject", criterion: Criterion, seen: Mapping[str, Seen], claims: Claims, *, caution: float
+) -> Iterator[tuple[int, Witness]]:
+    """The claims that hold, by number. With `caution` 1 they must also be clear of float32 noise."""
+    judge, head = Judge(criterion, subject.network.layers, seen, caution), subject.head
+    source, target, shape = claims.pairs.source, claims.pairs.target, subject.x.shape[1:]
+    layers = dict.fromkeys([source, target, head.layer])
+    per_input = subject.flat.shape[1] + sum(subject.layer(name).size for name in layers)
+    batch = max(1, REPLAY_VALUES // per_input)
+    for begin in range(0, len(claims.x2), batch):
+        numbers = np.flatnonzero((claims.chosen >= begin) & (claims.chosen < begin + batch))
+        rows, a_pair, proposal = np.unique(claims.chosen[numbers], return_index=True, return_inverse=True)
+        if not len(rows):
+            continue
+        firsts, again = np.unique(claims.first[rows], return_inverse=True)
+        x1, x2 = claims.x1[firsts], claims.x2[rows]
+        u1 = {name: u[again] for name, u in subject.values(x1, layers).items()}
+        given = subject.scaling(x2)
+        u2 = subject.runner.run(given, layers)
+
+        def rerun(edits: Any, given: Array = given) -> Array:
+            return subject.runner.run(given, [target], edits)[target]
+
+        pairs = claims.pairs[numbers[a_pair]]
+        covered, decisive = judge.verdicts(pairs, u1, u2, rerun, proposal, claims.pairs.decisions[numbers])
+        (before, sure_before), (after, sure_after) = (judge.labels(head, u[head.layer]) for u in (u1, u2))
+        covered &= (sure_before & sure_after)[proposal]
+
+        labels, index = np.column_stack([before, after]), claims.index[firsts][again]
+        truth = np.where(claims.truth[rows] < 0, labels, claims.truth[rows])
+        x1.flags.writeable = x2.flags.writeable = False  # witnesses share them
+        originals = list(x1.reshape(-1, *shape))
+        inputs = [(originals[i], changed) for i, changed in zip(again.tolist(), x2.reshape(-1, *shape))]
+        facts = list(
+            zip(
+                subject.domain.distance(x1[again], x2).tolist(),
+                *(
+                    map(tuple, both.tolist()) if head.classes else [None] * len(rows)
+                    for both in (labels, truth)
+                ),
+                ((before == truth[:, 0]) & (after != before)).tolist(),
+            )
+        )
+        origins = [
+            (flipped, start if start >= 0 else None, claims.methods[row], claims.lps and claims.lps[row])
+            for flipped, start, row in zip(_flipped(u1[source], u2[source]), index.tolist(), rows.tolist())
+        ]
+        for number, row, causes in zip(*(part[covered].tolist() for part in (numbers, proposal, decisive))):
+            named = claims.features[number]
+            yield (
+                number,
+                Witness(criterion, *named, *inputs[row], *facts[row], causes, *origins[row], subject),
+            )
+
+
+def confirm(
+    subject: "Subject", task: Task, pairs: Pairs, features: Sequence[Named], found: Proposals
+) -> list[Witness | NotFound]:
+    """The result for each pair of a search."""
+    starts = task.starts
+    is_legal = task.domain.contains(found.x2) & (
+        task.domain.distance(starts.x[found.starts], found.x2) <= task.radius + 1e-12
+    )
+    chosen = np.where(np.append(is_legal, False)[found.chosen], found.chosen, -1)
+    inputs = (
+        starts.x,
+        found.starts,
+        found.x2,
+        starts.index,
+        starts.truth[found.starts, None].repeat(2, axis=1),
+    )
+    claims = Claims(pairs, features, chosen, *inputs, found.methods, found.lps)
+    witnesses = dict(replay(subject, task.criterion, task.seen, claims, caution=1))
+    return [
+        witnesses.get(number) or NotFound(task.criterion, *named, _reason(task, found, number))
+        for number, named in enumerate(features)
+    ]
+
+
+def _reason(task: Task, found: Proposals, number: int) -> str:
+    if found.chosen[number] >= 0:
+        return "The Keras model did not confirm the input that the search proposed."
+    if not found.tried[number]:
+        return "From none of the starting inputs can the neurons make the change that the criterion asks for."
+    return f"{found.tried[number]} attempts found no witness within radius {task.radius:g}."
+
+
+def _flipped(u1: Array, u2: Array) -> list[tuple[int, ...]]:
+    row, neuron = np.nonzero(flips(u1, u2))
+    ends, neurons = np.searchsorted(row, np.arange(len(u1) + 1)).tolist(), neuron.tolist()
+    return [tuple(neurons[begin:end]) for begin, end in zip(ends, ends[1:])]

@@ -1,0 +1,232 @@
+"""Turns a Keras model's steps into the NumPy network. A step with no piecewise-linear form stays opaque."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from deepcover_lab.network.graph import Layer, Network, Node
+from deepcover_lab.network.ops import (
+    Activation,
+    Array,
+    Convolution,
+    Curve,
+    Dense,
+    Linear,
+    MaxPool,
+    Op,
+    Opaque,
+)
+from deepcover_lab.network.window import Window
+from deepcover_lab.subject.backend import keras
+from deepcover_lab.subject.steps import Program, Ref, Step, is_built_in
+
+Shape = tuple[int, ...]
+Weights = Callable[[Any], Array]
+
+_KEEPS_ORDER = (
+    "Flatten",
+    "Reshape",
+    "Identity",
+    "Activation",
+    "ActivityRegularization",
+    "Squeeze",
+    "ExpandDims",
+)
+_IDLE_AT_INFERENCE = ("Dropout", "Gaussian", "Random", "RandAugment", "AugMix", "CutMix", "MixUp")
+_MOVES_VALUES = ("ZeroPadding", "Cropping", "Permute", "Concatenate", "RepeatVector", "Flatten", "UpSampling")
+_MOVING_OPS = ("GetItem", "Transpose")
+
+
+def convert(program: Program, weights: Weights) -> Network:
+    nodes: dict[int, Node] = {}
+    layers: dict[str, Layer] = {}
+    tensor_of = {0: 0}
+    channels_first = False
+    for step in program.steps:
+        inputs = tuple(tensor_of[tensor] for tensor in step.inputs)
+        channels_first = getattr(step.op, "data_format", None) == "channels_first" or channels_first
+        for output in step.outputs:
+            shape = program.shape(output)
+            ops = (
+                [_activation(step, shape, weights)]
+                if step.activation
+                else _ops(step, program, output, weights)
+            )
+            feeding = inputs
+            for op in ops:
+                nodes[len(nodes) + 1] = Node(step.name, op, feeding)
+                feeding = (len(nodes),)
+            tensor_of[output] = feeding[0]
+            if step.activation:
+                maps_first = channels_first and len(shape) > 1
+                layers[step.name] = Layer(
+                    step.name, shape, step.activation, inputs[0], len(nodes), maps_first
+                )
+    return Network(nodes, layers)
+
+
+def _activation(step: Step, shape: Shape, weights: Weights) -> Op:
+    op = step.op.activation if step.kind == "Activation" else step.op
+    if not is_built_in(op) or getattr(op, "threshold", 0):
+        return Curve()
+    match step.activation:
+        case "relu":
+            cap = getattr(op, "max_value", None)
+            return Activation(
+                float(getattr(op, "negative_slope", 0)), math.inf if cap is None else float(cap)
+            )
+        case "relu6":
+            return Activation(cap=6.0)
+        case "leaky_relu":
+            return Activation(float(getattr(op, "negative_slope", 0.2)))
+        case "prelu":
+            return Activation(np.broadcast_to(weights(op.alpha), shape).ravel())
+    return Curve()
+
+
+def _ops(step: Step, program: Program, output: int, weights: Weights) -> list[Op]:
+    shapes, shape = [program.shape(tensor) for tensor in step.inputs], program.shape(output)
+    op, kind = step.op, step.kind
+    opaque: list[Op] = [Opaque(tuple(map(math.prod, shapes)), math.prod(shape))]
+    if not is_built_in(op) or len(step.outputs) > 1 or getattr(op, "quantization_mode", None):
+        return opaque
+    if kind in _KEEPS_ORDER and not getattr(op, "_channels_first", False):
+        return (
+            [] if getattr(op, "activation", keras.activations.linear) is keras.activations.linear else opaque
+        )
+    if any(part in kind for part in _IDLE_AT_INFERENCE) and shape == shapes[0]:
+        return []
+    if kind.startswith(_MOVES_VALUES + _MOVING_OPS) and getattr(op, "interpolation", "nearest") == "nearest":
+        return [_moves(step, shapes)]
+    if kind == "Dense":
+        return [Dense(weights(op.kernel), _bias(op, shape[-1], weights), math.prod(shape[:-1]))]
+    if kind in ("BatchNormalization", "Rescaling", "Normalization"):
+        return [_affine(*_scale_and_shift(op, shape, weights), shape)]
+    if kind in ("Add", "Subtract", "Average", "Multiply", "Divide", "TrueDivide"):
+        return _arithmetic(step, shapes, shape) or opaque
+    if "Pooling" in kind and "Adaptive" not in kind:
+        return _channels_last(op, shapes[0], shape, lambda moved: [_pool(op, kind, moved)])
+    if kind[:-2] in ("Conv", "DepthwiseConv", "SeparableConv"):
+        return _channels_last(op, shapes[0], shape, lambda moved: _convolution(op, kind, moved, weights))
+    return opaque
+
+
+def _bias(layer: Any, size: int, weights: Weights) -> Array:
+    return weights(layer.bias) if layer.use_bias else np.zeros(size, np.float32)
+
+
+def _copying(sources: Array, size: int, factor: Array | float = 1.0) -> sparse.csr_array:
+    """Output i is `factor` times input `sources[i]`, or zero where that is not an input."""
+    sources, factors = (values.ravel() for values in np.broadcast_arrays(sources, factor))
+    rows = np.flatnonzero((sources >= 0) & (sources < size))
+    return sparse.csr_array((factors[rows].astype(np.float32), (rows, sources[rows])), (len(sources), size))
+
+
+def _numbered(shape: Shape) -> Array:
+    return np.arange(math.prod(shape)).reshape(shape)
+
+
+def _moves(step: Step, shapes: list[Shape]) -> Linear:
+    """Runs the layer on its inputs' own numbers, to see where each goes. Padding comes out as zero."""
+    matrices = []
+    for position, shape in enumerate(shapes):
+        tensors = iter(
+            keras.ops.convert_to_tensor(((_numbered(other) + 1) * (index == position))[None], "int32")
+            for index, other in enumerate(shapes)
+        )
+        args, kwargs = keras.tree.map_structure(
+            lambda argument, tensors=tensors: next(tensors) if isinstance(argument, Ref) else argument,
+            (step.args, step.kwargs),
+        )
+        moved = keras.ops.convert_to_numpy(step.op.call(*args, **kwargs))
+        matrices.append(_copying(moved.astype(int) - 1, math.prod(shape)))
+    return Linear(tuple(matrices))
+
+
+def _affine(scale: Any, shift: Any, shape: Shape, source: Shape | None = None) -> Linear:
+    source = source or shape
+    matrix = _copying(np.broadcast_to(_numbered(source), shape), math.prod(source), _spread(scale, shape))
+    return Linear((matrix,), _spread(shift, shape).ravel())
+
+
+def _spread(values: Any, shape: Shape) -> Array:
+    return np.broadcast_to(np.asarray(values, np.float32), (1, *shape))[0]
+
+
+def _scale_and_shift(layer: Any, shape: Shape, weights: Weights) -> tuple[Any, Any]:
+    if isinstance(layer, keras.layers.Rescaling):
+        return layer.scale, layer.offset
+    if isinstance(layer, keras.layers.Normalization):
+        mean, variance = (keras.ops.convert_to_numpy(values) for values in (layer.mean, layer.variance))
+        deviation = np.maximum(np.sqrt(variance), keras.config.epsilon())
+        return (deviation, mean) if layer.invert else (1 / deviation, -mean / deviation)
+    along_axis = [-1 if axis == layer.axis % (len(shape) + 1) else 1 for axis in range(len(shape) + 1)]
+    scale = (weights(layer.gamma) if layer.scale else 1) / np.sqrt(
+        weights(layer.moving_variance) + layer.epsilon
+    )
+    shift = (weights(layer.beta) if layer.center else 0) - weights(layer.moving_mean) * scale
+    return scale.reshape(along_axis), shift.reshape(along_axis)
+
+
+def _arithmetic(step: Step, shapes: list[Shape], shape: Shape) -> list[Op]:
+    """Merging layers, and operators such as `x + y` or `x / 255`. Nothing, if it is not linear."""
+    if any(len(other) != len(shape) for other in shapes):
+        return []
+    count = len(shapes)
+    factors = {"Add": [1.0] * max(count, 2), "Subtract": [1.0, -1.0], "Average": [1 / count] * count}.get(
+        step.kind
+    )
+    if isinstance(step.op, keras.Layer) or count > 1 or len(step.args) != 2:
+        parts = zip(shapes, factors or [])
+        matrices = tuple(_affine(factor, 0, shape, source).matrices[0] for source, factor in parts)
+        return [Linear(matrices)] if matrices else []
+    tensor = int(isinstance(step.args[1], Ref))
+    constant = keras.ops.convert_to_numpy(step.args[1 - tensor])
+    if factors:
+        return [_affine(factors[tensor], factors[1 - tensor] * constant, shape, shapes[0])]
+    if step.kind == "Multiply":
+        return [_affine(constant, 0, shape, shapes[0])]
+    return [] if tensor else [_affine(1 / constant, 0, shape, shapes[0])]
+
+
+def _channels_last(layer: Any, source: Shape, target: Shape, build: Callable[[Shape], list[Op]]) -> list[Op]:
+    if layer.data_format != "channels_first":
+        return build(source)
+    into = np.moveaxis(_numbered(source), 0, -1)
+    back = np.moveaxis(_numbered((*target[1:], target[0])), -1, 0)
+    return [Linear((_copying(into, into.size),)), *build(into.shape), Linear((_copying(back, back.size),))]
+
+
+def _pool(layer: Any, kind: str, shape: Shape) -> Op:
+    *space, channels = shape
+    if kind.startswith("Global"):
+        window = Window.sliding(space, space, space, "valid")
+    else:
+        window = Window.sliding(space, layer.pool_size, layer.strides, layer.padding)
+    if "Max" in kind:
+        return MaxPool(window, channels)
+    reads = window.matrix()
+    means = reads / reads.sum(axis=1)[:, None]  # padding does not count
+    return Linear((sparse.kron(means, sparse.eye_array(channels), format="csr").astype(np.float32),))
+
+
+def _convolution(layer: Any, kind: str, shape: Shape, weights: Weights) -> list[Op]:
+    *space, channels = shape
+    window = Window.sliding(space, layer.kernel_size, layer.strides, layer.padding, layer.dilation_rate)
+    taps = window.taps.shape[1]
+    separable = kind.startswith("Separable")
+    kernel = weights(layer.depthwise_kernel if separable else layer.kernel)
+    groups = layer.groups if kind.startswith("Conv") else channels
+    kernel = kernel.reshape(taps, channels // groups, -1)
+    if groups > 1:
+        kernel = np.stack([linalg.block_diag(*np.split(tap, groups, axis=1)) for tap in kernel])
+    if not separable:
+        return [Convolution(window, kernel, _bias(layer, kernel.shape[2], weights), groups)]
+    pointwise = weights(layer.pointwise_kernel).reshape(kernel.shape[2], -1)
+    return [
+        Convolution(window, kernel, np.zeros(kernel.shape[2], np.float32), groups),
+        Dense(pointwise, _bias(layer, layer.filters, weights), len(window.taps)),
+    ]

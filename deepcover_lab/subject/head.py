@@ -1,0 +1,101 @@
+"""How a model's output is read: as labels, or as plain numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deepcover_lab.errors import InputError, check_choice
+from deepcover_lab.network.graph import Layer
+
+Array = np.ndarray
+HEADS = ("classes", "regression")
+NO_LABEL = -1
+
+
+@dataclass(frozen=True)
+class Head:
+    """`classes` is 0 for a regressor. Arrays named u are the output layer's, (batch, neurons)."""
+
+    layer: str
+    classes: int
+
+    def logits(self, u: Array) -> Array:
+        """(batch, classes): a single sigmoid output stands for two classes."""
+        return np.concatenate([np.zeros_like(u), u], axis=1) if u.shape[1] == 1 else u
+
+    def labels(self, u: Array) -> Array:
+        return self.logits(u).argmax(axis=1) if self.classes else np.full(len(u), NO_LABEL)
+
+    def lead(self, u: Array, labels: Array) -> tuple[Array, Array]:
+        """By how much each label beats its best rival, and the weights on u that give this lead."""
+        logits, rows = self.logits(u), np.arange(len(u))
+        weights = np.zeros_like(logits)
+        weights[rows, labels] = 1
+        weights[rows, np.where(weights > 0, -np.inf, logits).argmax(axis=1)] = -1
+        return (weights * logits).sum(axis=1), weights[:, -u.shape[1] :]
+
+
+def find_head(output: Layer, y: Array | None, stated: str | None) -> Head:
+    if stated is not None:
+        check_choice("head", stated, HEADS)
+        classifies = stated == "classes"
+    elif output.size != max(output.shape, default=1):
+        classifies = False
+    elif output.activation in ("softmax", "log_softmax"):
+        classifies = output.size > 1
+    elif output.activation == "sigmoid" or (output.activation == "linear" and output.size > 1):
+        has_targets = y is not None and y.dtype.kind in "fiub" and y[0].size == output.size
+        classifies = not has_targets or _are_classes(np.asarray(y), output.size)
+    else:
+        classifies = False
+    return Head(output.name, max(output.size, 2) if classifies else 0)
+
+
+def class_labels(y: Array, classes: int, names: Sequence[str] | None, first_label: int) -> tuple[Array, Any]:
+    """Class numbers from numbers, a column, one-hot rows or names; and the classes' names, if known."""
+    y = y.reshape(len(y), -1)
+    if y.shape[1] > 1:
+        if y.shape[1] != classes or y.dtype.kind not in "fiub" or not _are_classes(y, classes):
+            raise InputError(
+                f"Labels with {y.shape[1]} columns must be one-hot rows for the model's {classes} classes."
+            )
+        return y.argmax(axis=1), names
+    if y.dtype.kind in "OUST":
+        return _named(y[:, 0].astype(str), classes, names)
+    if (bad := ~np.isfinite(y) | (y.astype(float) % 1 != 0)).any():
+        raise InputError(
+            f"Label {y[bad][0]} of input {bad.argmax()} is not a class number. "
+            "Give every input a class, or pass head='regression'."
+        )
+    numbers = y[:, 0].astype(np.int64) - first_label
+    if numbers.min() < 0 or numbers.max() >= classes:
+        fits = np.ptp(numbers) < classes
+        raise InputError(
+            f"The labels run from {y.min():g} to {y.max():g}, but the model's classes are 0 to {classes - 1}. "
+            + (f"If they count from {y.min():g}, pass first_label={y.min():g}, which " if fits else "")
+            + (f"subtracts {y.min():g} from each." if fits else "Map them to the model's classes.")
+        )
+    return numbers, names
+
+
+def _are_classes(y: Array, outputs: int) -> bool:
+    if outputs == 1:
+        return not (y.astype(float) % 1 > 0).any()
+    rows = y.reshape(len(y), -1).astype(float)
+    return bool((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1, atol=1e-3))
+
+
+def _named(y: Array, classes: int, names: Sequence[str] | None) -> tuple[Array, Sequence[str]]:
+    present, numbers = np.unique(y, return_inverse=True)
+    if names is None:
+        if len(present) != classes:
+            raise InputError(
+                f"The labels hold {len(present)} names and the model has {classes} classes. "
+                "Pass class_names, in the order of the model's outputs."
+            )
+        return numbers, present.tolist()  # sorted, as Keras and scikit-learn number them
+    if unknown := [name for name in present.tolist() if name not in names]:
+        raise InputError(f"The label {unknown[0]!r} is not among class_names {list(names)}.")
+    return np.array([list(names).index(name) for name in present])[numbers], names

@@ -1,0 +1,1 @@
+"""Bokeh figures and HTML fragments, drawn from results. No widgets, and no searching."""
