@@ -19,6 +19,10 @@ _MODULES = {
     "coverage.suite": ["Suite"],
     "coverage.suite_file": ["load_suite"],
     "coverage.sweep": ["generate"],
+    "debug.tracing": ["Trace", "trace"],
+    "export.images": ["write_images"],
+    "export.report": ["write_report"],
+    "widgets.plots": ["plot_distances", "plot_layers", "plot_lp_sizes", "plot_map", "plot_top_k"],
     "examples": ["EXAMPLES", "example", "training_data"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

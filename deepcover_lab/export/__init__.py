@@ -1,0 +1,1 @@
+"""Files to take away: the HTML report, PNG and CSV."""

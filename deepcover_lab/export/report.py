@@ -1,0 +1,95 @@
+"""One HTML file that holds a suite's tables, plots and witnesses, and opens offline."""
+
+from collections.abc import Iterable
+from html import escape
+from itertools import chain, zip_longest
+from pathlib import Path
+from string import Template
+
+from bokeh.embed import components
+from bokeh.resources import Resources
+
+from deepcover_lab.coverage.suite import Suite, percent
+from deepcover_lab.errors import InputError, check_count
+from deepcover_lab.search.results import Witness
+from deepcover_lab.views import cards, charts, tables
+from deepcover_lab.views.coverage_map import CoverageMap, legend_html
+
+PAGE = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
+SIGNATURE = "".join(PAGE.splitlines(keepends=True)[:2]).encode()
+SHOWN = 60
+
+
+def write_report(suite: Suite, path: str | Path, *, witnesses: int = SHOWN) -> Path:
+    """Shows up to `witnesses` witnesses, and as many pairs not found. It replaces only an earlier report."""
+    charts.check_suites([suite])
+    check_count("witnesses", witnesses, at_least=0)
+    path = Path(path).expanduser()
+    try:
+        if path.exists():
+            with path.open("rb") as file:
+                if file.read(len(SIGNATURE)) != SIGNATURE:
+                    raise InputError(f"{path} exists and is not a DeepCover Lab report. Choose another path.")
+        path.write_bytes(_page(suite, witnesses).encode(errors="replace"))
+    except OSError as error:
+        raise InputError(
+            f"The report cannot be written to {path}: {error.strerror}. Choose another path."
+        ) from error
+    return path
+
+
+def _page(suite: Suite, most: int) -> str:
+    script, (coverage_map, plots) = components([CoverageMap(suite).model, charts.suite_figures(suite)])
+    about = suite.about
+    accuracy = (
+        "" if about.accuracy is None else f" The model's accuracy on the data is {percent(about.accuracy)}."
+    )
+    settings = {"criterion": suite.criterion, "made by": suite.kind} | suite.options
+    settings |= {f"{part} fingerprint": digest[:16] for part, digest in about.fingerprint.items()}
+    rows = [[name, str(value)[:200]] for name, value in settings.items() if value is not None]
+    return Template(PAGE).substitute(
+        title=escape(f"{suite.criterion.name} coverage of {about.name}"),
+        lead=escape(suite.criterion.meaning + accuracy),
+        bokeh=Resources(mode="inline", components=["bokeh"]).render_js(),
+        figures=tables.suite_html(suite),
+        legend=legend_html(suite),
+        map=coverage_map,
+        plots=plots,
+        witnesses=_witnesses(suite, most),
+        not_found=_not_found(suite, most),
+        settings=tables.section(tables.table_html([["setting", "value"], *rows])),
+        script=script,
+    )
+
+
+def _witnesses(suite: Suite, most: int) -> str:
+    """Adversarial inputs take up to half of the places, and the layers share the rest."""
+    by_layer = zip_longest(*(_spread(numbers, most) for numbers in suite.grouped().values()))
+    others = (suite.witnesses[number] for number in chain(*by_layer) if number is not None)
+    shown: list[Witness] = list(dict.fromkeys(chain(cards.adversarial_examples(suite)[: most // 2], others)))[
+        :most
+    ]
+    note = f"All {suite.covered:,} witnesses."
+    if len(shown) < suite.covered:
+        note = f"This page shows only {len(shown):,} of the {suite.covered:,} witnesses; the suite holds them all."
+    if suite.about.picture:
+        note += " Each card has the two inputs and their difference, amplified: orange is up, blue is down."
+    if suite.about.class_names:
+        note += " The model's two labels are in bold."
+    drawn = "".join(cards.card_html(witness, suite.about) for witness in shown)
+    return f"{cards.STYLE}<p>{note}</p><div class='cards'>{drawn}</div>"
+
+
+def _spread(numbers: list[int], most: int) -> Iterable[int]:
+    """Up to `most` of the numbers, in an order whose every beginning is spread over them all."""
+    return sorted(numbers, key=lambda number: number * 0.6180339887 % 1)[:most]
+
+
+def _not_found(suite: Suite, most: int) -> str:
+    if not suite.not_found:
+        return ""
+    rows = [[cards.pair_name(gap), gap.reason] for gap in suite.not_found[:most]]
+    count = len(suite.not_found)
+    note = f"The first {len(rows):,} of {count:,}. " * (len(rows) < count)
+    table = tables.section(tables.table_html([["pair", "reason"], *rows]))
+    return f"<h2>Not found</h2><p>{note}A failed search does not show that there is no witness.</p>{table}"

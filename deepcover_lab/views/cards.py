@@ -1,0 +1,102 @@
+"""Witnesses as small HTML cards. They need no model, so they work from a suite's file."""
+
+import base64
+import io
+from collections.abc import Sequence
+from html import escape
+
+import numpy as np
+from PIL import Image, ImageColor
+
+from deepcover_lab.coverage.suite import About, Suite
+from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.views import palette
+
+Array = np.ndarray
+MAX_SIDE = 128  # pixels; a larger picture is shown reduced
+SHOWN_COLUMNS = 3
+STYLE = """<style>
+.dc-card { font-size: 12px; line-height: 1.4; overflow-wrap: anywhere; font-variant-numeric: tabular-nums; }
+.dc-card .dc-pictures { display: grid; grid-template-columns: repeat(3, 1fr); gap: 4px; margin-bottom: 4px; }
+.dc-card .dc-pictures img { width: 100%; max-height: 120px; image-rendering: pixelated; border-radius: 3px;
+  background: #8882; }
+.dc-card .dc-faint { opacity: .75; }
+</style>"""
+
+
+def channels_last(picture: Array) -> Array:
+    """A picture as (rows, columns) or (rows, columns, channels)."""
+    is_channels_first = picture.ndim == 3 and picture.shape[0] <= 4 < picture.shape[2]
+    return np.moveaxis(picture, 0, 2) if is_channels_first else picture
+
+
+def pair_name(result: Witness | NotFound) -> str:
+    def name(layer: str, neurons: Sequence[int]) -> str:
+        return f"{layer}[{neurons[0]}{f' and {len(neurons) - 1:,} more' * (len(neurons) > 1)}]"
+
+    condition, decision = result.condition, result.decision
+    first = condition.layer if result.criterion.whole_layer else name(condition.layer, condition.neurons)
+    return f"{first} → {name(decision.layer, decision.neurons)}"
+
+
+def adversarial_examples(suite: Suite) -> list[Witness]:
+    """A witness for each generated adversarial input: the closest first, and each start once before any twice."""
+    closest = sorted(
+        (w for w in suite.witnesses if w.adversarial and w.method != "given"), key=lambda w: w.distance
+    )
+    distinct: dict[bytes, Witness] = {}
+    first_from: dict[int | None, Witness] = {}
+    for witness in closest:
+        distinct.setdefault(witness.x2.tobytes(), witness)
+        first_from.setdefault(witness.start, witness)
+    return sorted(distinct.values(), key=lambda w: first_from[w.start] is not w)
+
+
+def card_html(witness: Witness, about: About) -> str:
+    """Needs `STYLE` on the page."""
+    inputs = _pictures(witness, about) if about.picture else _columns(witness, about)
+    labels = " → ".join(about.class_names[label] for label in witness.labels or ())
+    facts = f"distance {witness.distance:.3g}, {'decisive' if witness.decisive else 'not decisive'}"
+    return (
+        f"<div class='dc-card tex2jax_ignore mathjax_ignore'>{inputs}"
+        f"<div><b>{escape(labels)}</b> <span class='dc-faint'>{facts}</span></div>"
+        f"<div class='dc-faint'>{escape(pair_name(witness))}</div></div>"
+    )
+
+
+def _shares(x: Array, about: About) -> Array:
+    return (x.ravel() - about.low) / np.where(about.high > about.low, about.high - about.low, 1)
+
+
+def _pictures(witness: Witness, about: About) -> str:
+    def planes(x: Array) -> Array:
+        picture = channels_last(_shares(x, about).reshape(about.picture or ()))
+        return picture.reshape(*picture.shape[:2], -1)
+
+    before, after = planes(witness.x1), planes(witness.x2)
+    moves = after - before
+    change = np.take_along_axis(moves, np.abs(moves).argmax(axis=2)[..., None], axis=2)
+    up, down = (np.array(ImageColor.getrgb(colour)) / 255 for colour in (palette.POSITIVE, palette.NEGATIVE))
+    amplified = np.dstack([np.where(change > 0, up, down), np.abs(change) / (np.abs(change).max() or 1)])
+    shown = [x if x.shape[2] == 3 else x.mean(axis=2) for x in (before, after)]
+    names = "first input", "second input", "their difference, amplified"
+    return f"<div class='dc-pictures'>{''.join(map(_image_tag, [*shown, amplified], names))}</div>"
+
+
+def _image_tag(shares: Array, name: str) -> str:
+    image, file = Image.fromarray(np.rint(255 * shares.clip(0, 1)).astype(np.uint8)), io.BytesIO()
+    image.thumbnail((MAX_SIDE, MAX_SIDE))
+    image.save(file, "PNG")
+    return f"<img alt='{name}' title='{name}' src='data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}'>"
+
+
+def _columns(witness: Witness, about: About) -> str:
+    moves = np.abs(_shares(witness.x2, about) - _shares(witness.x1, about))
+    changed = np.argsort(-moves, kind="stable")[: np.count_nonzero(moves)]
+    lines = [
+        f"{escape(about.columns[i] if about.columns else f'x[{i}]')}: "
+        f"{witness.x1.flat[i]:.5g} → {witness.x2.flat[i]:.5g}"
+        for i in changed[:SHOWN_COLUMNS]
+    ]
+    lines += [f"and {len(changed) - SHOWN_COLUMNS:,} more columns"] * (len(changed) > SHOWN_COLUMNS)
+    return f"<div>{'<br>'.join(lines)}</div>"
