@@ -118,7 +118,9 @@ def user_rows(add_constraints: Callable[[Any], Any], x1: Array) -> Rows:
     rows = _compiled(constraints, places)
     if not (np.isfinite(rows.matrix).all() and np.isfinite(rows.bound).all()):
         raise InputError("A constraint of yours holds NaN or infinity.")
-    return rows
+    size = np.abs(rows.matrix).max(axis=1)
+    size[size == 0] = 1  # tolerances then mean the same, however a row was scaled
+    return Rows(rows.names, rows.matrix / size[:, None], rows.bound / size)
 
 
 def _factory(name: str) -> Any:
