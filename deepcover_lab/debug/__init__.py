@@ -1,0 +1,1 @@
+"""Following two inputs through a model, a layer at a time."""

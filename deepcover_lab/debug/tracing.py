@@ -1,0 +1,219 @@
+"""`trace`: what each layer of the Keras model does at two inputs, and what it would do if edited."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from deepcover_lab.criteria.features import as_feature
+from deepcover_lab.debug.neuron import Neuron
+from deepcover_lab.errors import InputError, check_choice, check_number
+from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.search.task import check_subject
+from deepcover_lab.subject.domain import chunks
+from deepcover_lab.subject.runner import OFF
+
+if TYPE_CHECKING:
+    from deepcover_lab.subject.subject import Subject
+
+Array = np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LayerTrace:
+    """One layer at both inputs. Values are flat, (neurons,)."""
+
+    subject: "Subject"
+    name: str
+    u1: Array
+    u2: Array
+    v1: Array
+    v2: Array
+
+    def __repr__(self) -> str:
+        flips = f"{len(self.flipped):,} of {len(self.u1):,} signs flip"
+        return f"<Layer {self.name!r}: {flips}, difference {self.difference:.3g}>"
+
+    @cached_property
+    def flipped(self) -> Array:
+        """The neurons whose sign differs."""
+        return np.flatnonzero((self.u1 >= 0) != (self.u2 >= 0))
+
+    @cached_property
+    def difference(self) -> float:
+        return relative_difference(self.u1, self.u2)
+
+    @cached_property
+    def most_changed(self) -> int:
+        """The neuron whose u moved most; one that flipped, if any did."""
+        among = self.flipped if len(self.flipped) else np.arange(len(self.u1))
+        return int(among[np.abs(self.u2 - self.u1)[among].argmax()])
+
+    @property
+    def dead(self) -> Array:
+        """The neurons whose u is above zero on none of the subject's inputs."""
+        return np.flatnonzero(self.subject.ranges[self.name][1] <= 0)
+
+    @property
+    def always_on(self) -> Array:
+        """The neurons, dead ones apart, whose u is below zero on none of the subject's inputs."""
+        low, high = self.subject.ranges[self.name]
+        return np.flatnonzero((low >= 0) & (high > 0))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Trace:
+    """Two inputs on their way through the model. `trace[name]` is one layer; a loop gives all in turn."""
+
+    subject: "Subject"
+    x1: Array
+    x2: Array
+    numbers: tuple[int | None, int | None]  # the inputs' places in the subject's data
+    edits: Mapping[str, Array] = field(default_factory=dict)  # apply at x2; each is (neurons,)
+
+    def __repr__(self) -> str:
+        labels = f", labels {self.labels[0]} and {self.labels[1]}" if self.labels else ""
+        return f"<Trace of {len(self.layers)} layers: first flip in {self.run_to()!r}{labels}>"
+
+    def _repr_html_(self) -> str:
+        from deepcover_lab.views.trace import trace_html
+
+        return trace_html(self)
+
+    def __getitem__(self, layer: str) -> LayerTrace:
+        check_choice("layer", layer, self.layers)
+        return self.layers[layer]
+
+    def __iter__(self) -> Iterator[LayerTrace]:
+        return iter(self.layers.values())
+
+    @cached_property
+    def layers(self) -> dict[str, LayerTrace]:
+        x = np.stack([self.x1, self.x2])
+        edits = {name: np.stack([np.full_like(edit, np.nan), edit]) for name, edit in self.edits.items()}
+        u, v = (self.subject.values(x, edits=edits, activated=activated) for activated in (False, True))
+        for name, edit in edits.items():
+            u[name] = np.where(np.isfinite(edit), edit, u[name])
+        if broken := [name for name in u if not np.isfinite(u[name]).all()]:
+            raise InputError(f"The model gives NaN or infinity in {broken[0]!r}. Check the inputs' units.")
+        return {name: LayerTrace(self.subject, name, *u[name], *v[name]) for name in self.subject.layers}
+
+    @property
+    def labels(self) -> tuple[int, int] | None:
+        """The model's, at x1 and x2; None for a regressor."""
+        head = self.subject.head
+        first, second = head.labels(np.stack([self[head.layer].u1, self[head.layer].u2])).tolist()
+        return (first, second) if head.classes else None
+
+    @cached_property
+    def input_difference(self) -> float:
+        """On the scale of each layer's `difference`, as the model gets the inputs."""
+        return relative_difference(*self.subject.scaling(np.stack([self.x1, self.x2])))
+
+    def growth(self, layer: str) -> float | None:
+        """The layer's difference as a multiple of the inputs'; None if they are equal."""
+        return self[layer].difference / self.input_difference if self.input_difference else None
+
+    def run_to(self, *, difference: float | None = None, after: str | None = None) -> str | None:
+        """The first layer, past `after`, where a sign flips or, if given, the difference is passed."""
+        if difference is not None:
+            check_number("difference", difference, above=0)
+        start = 0 if after is None else self.subject.layers.index(self[after].name) + 1
+        for layer in list(self)[start:]:
+            if len(layer.flipped) if difference is None else layer.difference > difference:
+                return layer.name
+        return None
+
+    def neuron(self, layer: str, number: int) -> Neuron:
+        feature = as_feature((layer, number), self.subject.network.layers)
+        if len(feature.neurons) > 1:
+            raise InputError(f"Give one neuron's number, not {number!r}.")
+        return Neuron(self, layer, feature.neurons[0])
+
+    def what_if(self, feature: Any, to: str | float = "x1") -> "Trace":
+        """A new trace with these neurons edited at x2, on top of earlier edits.
+
+        `to` is "x1" (their u at x1), "off" (their v becomes zero), or a number to use as their u.
+        """
+        feature = as_feature(feature, self.subject.network.layers)
+        layer, neurons = self[feature.layer], list(feature.neurons)
+        if layer.name == self.subject.head.layer:
+            raise InputError(f"Nothing follows the output {layer.name!r}. Edit a neuron of an earlier layer.")
+        edit = self.edits.get(layer.name, np.full_like(layer.u1, np.nan)).copy()
+        if isinstance(to, str):
+            check_choice("edit", to, ("x1", "off"))
+            edit[neurons] = OFF if to == "off" else layer.u1[neurons]
+        else:
+            largest = float(np.finfo(edit.dtype).max)
+            check_number("The new u", to, above=-largest, at_most=largest)
+            edit[neurons] = to
+        return _computed(replace(self, edits={**self.edits, layer.name: edit}))
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each layer."""
+        rows = [
+            {
+                "neurons": len(layer.u1),
+                "flipped": len(layer.flipped),
+                "difference": layer.difference,
+                "growth": self.growth(layer.name),
+                "dead": len(layer.dead),
+                "always_on": len(layer.always_on),
+            }
+            for layer in self
+        ]
+        return pd.DataFrame(rows, pd.Index(list(self.layers), name="layer"))
+
+
+def trace(subject: "Subject", x1: Any, x2: Any = None) -> Trace:
+    """Follow two inputs (arrays, or numbers in the data), or a Witness's, through the Keras model.
+
+    A mislabelled input given alone becomes x2, and x1 is `nearest_correct` to it. So `what_if` asks which
+    neurons would mend its label.
+    """
+    check_subject(subject)
+    if isinstance(x1, NotFound):
+        raise InputError(f"There is no witness to trace. {x1!r}")
+    if isinstance(x1, Witness):
+        if x2 is not None:
+            raise InputError("A witness holds both inputs. Leave out x2.")
+        x1, x2 = x1.x1, x1.x2
+    elif x2 is None:
+        x1, x2 = nearest_correct(subject, x1), x1
+    inputs = subject.one_input(x1), subject.one_input(x2)
+    first, second = (None if (number := subject.index_of(x)) < 0 else number for x in (x1, x2))
+    return _computed(Trace(subject, *inputs, (first, second)))
+
+
+def nearest_correct(subject: "Subject", mislabelled: Any) -> int:
+    """The number of the nearest input (L2, in shares of the range) that has its class and is labelled so."""
+    x, number = subject.one_input(mislabelled).ravel(), subject.index_of(mislabelled)
+    if number < 0 or subject.accuracy is None:
+        raise InputError("This input's true label is not known. Give a second input to compare it with.")
+    truth = subject.truth[number]
+    if subject.predictions[number] == truth:
+        raise InputError(f"Input {number} is labelled correctly. Give a second input to compare it with.")
+    alike = np.flatnonzero((subject.truth == truth) & (subject.predictions == truth))
+    if not len(alike):
+        raise InputError(
+            f"No input of class {subject.class_names[truth]!r} is labelled correctly. Give a second input."
+        )
+    steps = (np.subtract(subject.flat[rows], x, dtype=float) for rows in chunks(subject.flat))
+    distances = np.concatenate([np.linalg.norm(step / subject.domain.span, axis=1) for step in steps])
+    return int(alike[distances[alike].argmin()])
+
+
+def relative_difference(first: Array, second: Array) -> float:
+    """The L2 distance over the mean of the two lengths: 0 if equal, and at most 2."""
+    first, second = first.astype(float), second.astype(float)
+    length = (np.linalg.norm(first) + np.linalg.norm(second)) / 2
+    return float(np.linalg.norm(second - first) / length) if length else 0.0
+
+
+def _computed(result: Trace) -> Trace:
+    """Runs the model now, so that a mistake is reported by the call that made it."""
+    _ = result.layers
+    return result

@@ -1,0 +1,180 @@
+"""The input plane of a model with two inputs."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import TYPE_CHECKING
+
+import numpy as np
+from bokeh.colors import RGB
+from bokeh.models import ColumnDataSource, HoverTool, PlainText, Range1d
+from bokeh.plotting import figure
+
+from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.criteria.features import Feature
+from deepcover_lab.debug.plane import MAX_BOUNDARIES, SIDE, Plane, whole_window
+from deepcover_lab.search.results import Witness
+from deepcover_lab.views import palette
+from deepcover_lab.views.tables import section, table_html
+
+if TYPE_CHECKING:
+    from deepcover_lab.subject.subject import Subject
+
+Array = np.ndarray
+MAX_DOTS = 2000
+CLASS_COLOURS = (palette.NEGATIVE, palette.POSITIVE, "#8F7FD8", "#B5A800", "#56B4E9", "#A6761D")
+MAX_LISTED = 8
+
+
+def class_colour(label: int) -> str:
+    return palette.MUTED if label < 0 else CLASS_COLOURS[label % len(CLASS_COLOURS)]
+
+
+class PlaneView:
+    """`figure` is built once; each method changes one part of it."""
+
+    def __init__(self, subject: "Subject") -> None:
+        self._subject = subject
+        (left, bottom), (right, top) = whole_window(subject)
+        self._ranges = Range1d(left, right), Range1d(bottom, top)
+        self.figure = plot = figure(
+            name="plane",
+            x_range=self._ranges[0],
+            y_range=self._ranges[1],
+            frame_width=420,
+            frame_height=420,
+            tools="",
+            toolbar_location=None,
+        )
+        for axis, name in zip((plot.xaxis, plot.yaxis), subject.columns or ("x[0]", "x[1]")):
+            axis.axis_label = PlainText(text=name)
+        plot.axis.axis_label_text_font_style = "normal"
+        plot.grid.visible = False
+        self._regions = _source("regions", "image", "x", "y", "dw", "dh")
+        self._lines = _source("boundaries", "xs", "ys", "neuron", "colour", "width")
+        self._boxes = _source("boxes", "left", "bottom", "right", "top", "alpha")
+        self._polygon = _source("polygon", "x", "y")
+        self._inputs = _source("inputs", "x", "y", "name", "size", "fill", "offset")
+        self._neurons: list[tuple[str, int]] = []
+
+        plot.image_rgba("image", "x", "y", "dw", "dh", source=self._regions)
+        plot.quad(
+            *("left", "right", "top", "bottom"),
+            source=self._boxes,
+            color=palette.MUTED,
+            fill_alpha="alpha",
+            line_alpha=0.45,
+        )
+        lines = plot.multi_line("xs", "ys", source=self._lines, color="colour", line_width="width")
+        plot.add_tools(HoverTool(renderers=[lines], tooltips="@neuron is zero here", line_policy="interp"))
+        colours = [class_colour(label) for label in subject.truth[:MAX_DOTS]]
+        across, up = subject.flat[:MAX_DOTS].T.astype(float)
+        plot.scatter(across, up, size=4, color=colours, line_width=0, alpha=0.8)
+        plot.patch("x", "y", source=self._polygon, color=palette.ALERT, fill_alpha=0.4, line_width=2)
+        plot.line("x", "y", source=self._inputs, color=palette.MUTED, line_dash="dashed", line_width=2)
+        plot.scatter("x", "y", source=self._inputs, size="size", fill_color="fill", line_color="#222")
+        plot.text(
+            *("x", "y", "name"),
+            source=self._inputs,
+            x_offset="offset",
+            text_align="center",
+            text_baseline="middle",
+            text_font_style="bold",
+            text_font_size="14px",
+        )
+
+    def draw(self, plane: Plane) -> None:
+        (left, bottom), (right, top) = plane.window
+        for axis, start, end in zip(self._ranges, *plane.window):
+            axis.update(start=start, end=end)
+        across, up = np.ptp(plane.window, axis=0) / (SIDE - 1)  # each sample is a pixel's centre
+        place = {"x": left - across / 2, "y": bottom - up / 2, "dw": across * SIDE, "dh": up * SIDE}
+        self._regions.data = {"image": [_shaded(plane)], **{key: [value] for key, value in place.items()}}
+        self._neurons = list(plane.boundaries)
+        self._lines.data = {
+            "xs": [line[:, 0].astype("f4") for line in plane.boundaries.values()],
+            "ys": [line[:, 1].astype("f4") for line in plane.boundaries.values()],
+            "neuron": [f"{layer}[{number}]" for layer, number in self._neurons],
+            **self._strokes([]),
+        }
+
+    def mark(self, witnesses: Sequence[Witness]) -> None:
+        strokes = self._strokes(witnesses)
+        if strokes["colour"] != self._lines.data["colour"]:
+            self._lines.data.update(strokes)
+
+    def place(self, inputs: Array) -> None:
+        """`inputs` is (2, 2): x1, then x2. x1 is the larger, so that both show when they coincide."""
+        looks = {"name": ["x1", "x2"], "size": [18, 11], "fill": ["white", "#222"], "offset": [-22, 20]}
+        self._inputs.data = {"x": inputs[:, 0].tolist(), "y": inputs[:, 1].tolist(), **looks}
+
+    def outline(self, polygon: Array) -> None:
+        self._polygon.data = {"x": polygon[:, 0].tolist(), "y": polygon[:, 1].tolist()}
+
+    def tile(self, boxes: int, tested: Array) -> None:
+        """Lay `boxes` by `boxes` over the plane, and fill those at `tested`. Zero removes them."""
+        alpha = np.zeros((boxes, boxes))
+        alpha[*tested.T] = 0.45
+        places, size = np.indices(alpha.shape).reshape(2, -1).T, self._subject.domain.span / max(boxes, 1)
+        low = self._subject.domain.low + places * size
+        sides = dict(zip(("left", "bottom", "right", "top"), (*low.T, *(low + size).T)))
+        self._boxes.data = {**sides, "alpha": alpha.ravel()}
+
+    def _strokes(self, witnesses: Sequence[Witness]) -> dict[str, list]:
+        features = [(found.decision, palette.DECISION) for found in witnesses]
+        features += [(w.condition, palette.CONDITION) for w in witnesses if not w.criterion.whole_layer]
+        marked = {(feature.layer, n): colour for feature, colour in features for n in feature.neurons}
+        return {
+            "colour": [marked.get(neuron, f"{palette.MUTED}B0") for neuron in self._neurons],
+            "width": [3 if neuron in marked else 1 for neuron in self._neurons],
+        }
+
+
+def key_html(subject: "Subject") -> str:
+    def entry(colour: str, text: str, height: int = 10) -> str:
+        look = f"display:inline-block;width:14px;height:{height}px;vertical-align:middle;background:{colour}"
+        return (
+            f"<span style='white-space:nowrap;margin-right:8px'><i style='{look}'></i> {escape(text)}</span>"
+        )
+
+    names = subject.class_names[: len(CLASS_COLOURS)]
+    entries = [entry(f"{class_colour(n)}88", f"labelled {name}") for n, name in enumerate(names)]
+    entries += [entry(palette.CONDITION, "condition", 3), entry(palette.DECISION, "decision", 3)]
+    entries += [entry(palette.ALERT, "the LP's feasible polygon")]
+    note = "A line is where one neuron's u is zero; point at it for the name. Each shade is an activation region, "
+    note += "in which no hidden neuron changes sign. Dots are the data."
+    if subject.network.neurons > MAX_BOUNDARIES:
+        note += f" Only the first {MAX_BOUNDARIES} neurons have a line."
+    return section(f"{' '.join(entries)}<p class='dc-note'>{note}</p>")
+
+
+def covered_html(suite: Suite) -> str:
+    """What `compare` found."""
+
+    def name(feature: Feature) -> str:
+        return feature.layer if len(feature.neurons) > 1 else f"{feature.layer}[{feature.neurons[0]}]"
+
+    listed = suite.witnesses[:MAX_LISTED]
+    rows = [[name(w.condition), name(w.decision), "yes" if w.decisive else "no"] for w in listed]
+    decisive = sum(found.decisive for found in suite.witnesses)
+    count = f"<b style='font-size:22px'>{suite.covered:,} of {suite.total:,} pairs</b>"
+    body = f"<p class='dc-note'>{suite.criterion.meaning}</p><p role='status'>{count}"
+    if not rows:
+        return section(
+            f"{body}</p><p>These two cover none. Move one of them, and watch the lines it crosses.</p>"
+        )
+    more = f"<p class='dc-note'>and {suite.covered - len(rows):,} more</p>" * (suite.covered > len(rows))
+    table = table_html([["condition", "decision", "decisive"], *rows])
+    return section(f"{body}, {decisive:,} decisive</p>{table}{more}")
+
+
+def _source(name: str, *columns: str) -> ColumnDataSource:
+    return ColumnDataSource({column: [] for column in columns}, name=name)
+
+
+def _shaded(plane: Plane) -> Array:
+    """The hue is the model's label, and each activation region has its own depth."""
+    labels, places = np.unique(plane.labels, return_inverse=True)
+    colours = [RGB.from_hex_string(class_colour(label)) for label in labels]
+    pixels = np.array([(c.r, c.g, c.b, 0) for c in colours], np.uint8)[places]
+    pixels[..., 3] = 22 + plane.regions % 67
+    return pixels.view(np.uint32)[..., 0]

@@ -1,0 +1,85 @@
+"""What the stepper, the plane and the opener share: background work, errors on show, and closing."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as w
+
+from deepcover_lab.widgets import style
+from deepcover_lab.widgets.worker import Worker
+
+STYLE = f"<style>{Path(__file__).with_name('panel.css').read_text(encoding='utf-8')}</style>"
+
+
+class Panel(w.VBox):
+    """`notice` shows messages and errors; a subclass gives it a place among what it passes to `fill`."""
+
+    def __init__(self) -> None:
+        self._workers: list[Worker] = []
+        self._here = threading.local()
+        super().__init__()
+        self.notice = style.MessageBox()
+        self._worker = self.new_worker()
+        style.styled(self, "dc-lab", "dc-panel", "tex2jax_ignore", "mathjax_ignore")
+
+    def __repr__(self) -> str:
+        """Short, since a saved notebook keeps it."""
+        return f"<{type(self).__name__}>"
+
+    def fill(self, *children: w.Widget) -> None:
+        self.children = [style.stylesheet(), w.HTML(STYLE, layout={"display": "none"}), *children]
+
+    def new_worker(self) -> Worker:
+        self._workers.append(Worker())
+        return self._workers[-1]
+
+    def work(self, job: Callable[[], Any], done: Callable[[Any], object], on: Worker | None = None) -> None:
+        (on or self._worker).submit(lambda _cancelled: job(), done, self.fail)
+
+    def wait(self) -> None:
+        """Block until the background work is done and shown."""
+        for worker in self._workers:
+            worker.wait()
+
+    def guarded(self, action: Callable[..., object]) -> Callable[..., None]:
+        return style.guarded(action, self.fail)
+
+    def on(self, control: w.Widget, action: Callable[[], object]) -> None:
+        """Call `action` when the user clicks a button, or changes a control."""
+
+        def act(_event: Any) -> None:
+            if not getattr(self._here, "quiet", False):
+                self.notice.clear()
+                action()
+
+        if isinstance(control, w.Button):
+            control.on_click(self.guarded(act))
+        else:
+            control.observe(self.guarded(act), "value")
+
+    def button(self, text: str, action: Callable[[], object], **traits: Any) -> w.Button:
+        made = w.Button(description=text, layout={"width": "auto"}, **traits)
+        self.on(made, action)
+        return made
+
+    @contextmanager
+    def quietly(self) -> Iterator[None]:
+        """Set controls without calling their actions. The user's changes on another thread still count."""
+        self._here.quiet = True
+        try:
+            yield
+        finally:
+            self._here.quiet = False
+
+    def fail(self, error: Exception) -> None:
+        self.notice.error(error)
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+        if self.comm is not None:
+            style.close_children(self)
+        super().close()

@@ -1,0 +1,217 @@
+"""The Step tab: a debugger for any two inputs, a layer at a time."""
+
+import threading
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets as w
+import numpy as np
+
+from deepcover_lab.debug.tracing import Trace, trace
+from deepcover_lab.errors import InputError
+from deepcover_lab.views import palette
+from deepcover_lab.views import trace as views
+from deepcover_lab.views.heatmap import Heatmap, Mark, Row, flipped, signed
+from deepcover_lab.views.mosaic import Mosaic
+from deepcover_lab.widgets.host import BokehHost
+from deepcover_lab.widgets.panel import Panel
+from deepcover_lab.widgets.style import card, controls, set_visible, styled
+
+if TYPE_CHECKING:
+    from deepcover_lab.subject.subject import Subject
+
+MOST_MISTAKES = 200
+MOST_OUTLINES = 60  # more would hide the values; they are still listed
+SHOWN = {"u, before": "u", "v, activated": "v"}
+
+
+class StepTab(Panel):
+    """`trace` is on show, at the layer `layer.value` and its neuron `neuron.value`."""
+
+    def __init__(self, subject: "Subject") -> None:
+        super().__init__()
+        self.subject = subject
+        self.trace: Trace | None = None
+        self._drawing = (
+            threading.RLock()
+        )  # a new trace arrives on the worker's thread, a step on the kernel's
+        self._profiler = self.new_worker()
+        self._mosaics: dict[tuple[str, int], Mosaic] = {}
+        self._heatmap = Heatmap(["at x1", "at x2", "changed sign"], self.guarded(self._picked))
+        self.host = BokehHost(self._heatmap.figure)
+        self.path, self.table, self.heading, self.profile = (w.HTML() for _ in range(4))
+        inputs, steps, edits = self._input_controls(), self._step_controls(), self._neuron_controls()
+        self._body = w.VBox(
+            [
+                card("Layers", steps, self.path, note=views.DIFFERENCE),
+                card("This layer", self.host, self.table, note="Orange is + and blue is −. Click a neuron."),
+                card("This neuron", edits, self.profile, note="What if it were different at x2?"),
+            ]
+        )
+        set_visible(self._body, False)
+        self.fill(inputs, self.notice, self._body)
+        self.show(
+            *(self.mistakes.options[0][1:] if self.mistakes.options else (0, min(1, len(subject.x) - 1)))
+        )
+
+    def show(self, x1: Any, x2: Any = None) -> None:
+        """Takes what `trace` takes: two inputs or their numbers, a Witness, or one mislabelled input."""
+
+        def job() -> Trace:
+            _ = self.subject.ranges  # a pass over the data, which a step must not wait for
+            return trace(self.subject, x1, x2)
+
+        self.notice.say("Running the model…")
+        self.work(job, self._traced)
+
+    def step(self, by: int) -> None:
+        self.layer.index = int(np.clip(self.layer.index + by, 0, len(self.subject.layers) - 1))
+
+    def _input_controls(self) -> w.Box:
+        subject, names = self.subject, self.subject.class_names
+        self.numbers = [w.Text(description=f"{x}: input no.", continuous_update=False) for x in ("x1", "x2")]
+        wrong = np.flatnonzero(subject.truth != subject.predictions)[:MOST_MISTAKES].tolist()
+        offers = [
+            (f"#{n}: {names[subject.truth[n]]}, labelled {names[subject.predictions[n]]}", n) for n in wrong
+        ]
+        self.mistakes = w.Dropdown(
+            description="Or a mistake, against the nearest correct input", options=offers
+        )
+        set_visible(self.mistakes, bool(offers))
+        for number in self.numbers:
+            self.on(number, self._typed)
+        self.on(self.mistakes, lambda: self.show(self.mistakes.value))
+        return controls(*self.numbers, styled(self.mistakes, "dc-long"))
+
+    def _step_controls(self) -> w.Box:
+        self.layer = w.Dropdown(description="Layer", options=self.subject.layers)
+        self.values = w.Dropdown(description="Show", options=SHOWN)
+        self.threshold = w.FloatText(0.5, step=0.05, description="Difference above")
+        self.on(self.layer, self._enter_layer)
+        self.on(self.values, self._draw_heatmap)
+        return controls(
+            self.button("Back", partial(self.step, -1)),
+            self.button("Forward", partial(self.step, 1), button_style="primary"),
+            self.layer,
+            self.button("Run to first flip", partial(self._run_to, None)),
+            self.button("Run to difference", partial(self._run_to, self.threshold)),
+            self.threshold,
+            self.values,
+        )
+
+    def _neuron_controls(self) -> w.Box:
+        self.neuron = w.BoundedIntText(description="Neuron")
+        self.on(self.neuron, self._draw_neuron)
+        self._edit_buttons = [
+            self.button("Set to its value at x1", partial(self._edit, "x1")),
+            self.button("Switch off", partial(self._edit, "off")),
+        ]
+        return controls(self.neuron, *self._edit_buttons, self.button("Undo edits", self._undo), self.heading)
+
+    @property
+    def _shown(self) -> Trace:
+        if self.trace is None:
+            raise InputError("Choose two inputs first.")
+        return self.trace
+
+    def _typed(self) -> None:
+        """An empty box keeps the input on show, which need not be in the data."""
+        texts = [number.value.strip().removeprefix("#") for number in self.numbers]
+        if wrong := [text for text in texts if text and not text.isdecimal()]:
+            raise InputError(
+                f"{wrong[0]!r} is no input's number. They run from 0 to {len(self.subject.x) - 1}."
+            )
+        self.show(*(int(text) if text else getattr(self._shown, x) for text, x in zip(texts, ("x1", "x2"))))
+
+    def _run_to(self, threshold: w.FloatText | None) -> None:
+        difference = None if threshold is None else threshold.value
+        what = "a sign flips" if difference is None else f"the difference is above {difference:g}"
+        if (layer := self._shown.run_to(difference=difference)) is None:
+            self.notice.say(f"There is no layer where {what}.")
+        elif layer == self.layer.value:
+            self.notice.say(f"This is the first layer where {what}.")
+        else:
+            self.layer.value = layer
+
+    def _picked(self, _layer: str, neurons: list[int], _shift: bool) -> None:
+        self.neuron.value = neurons[0]
+
+    def _edit(self, to: str) -> None:
+        self.work(partial(self._shown.what_if, (self.layer.value, self.neuron.value), to), self._edited)
+
+    def _undo(self) -> None:
+        self.work(partial(trace, self.subject, self._shown.x1, self._shown.x2), self._edited)
+
+    def _traced(self, traced: Trace) -> None:
+        with self._drawing:
+            self.trace = traced
+            with self.quietly():
+                for box, number in zip(self.numbers, traced.numbers):
+                    box.value, box.placeholder = "" if number is None else str(number), "not in the data"
+                if self.mistakes.value != traced.numbers[1]:
+                    self.mistakes.index = None
+                self.layer.index = 0
+            self._enter_layer()
+            set_visible(self._body, True)
+            self.notice.clear()
+
+    def _edited(self, edited: Trace) -> None:
+        with self._drawing:
+            self.trace = edited
+            self._draw()
+
+    def _enter_layer(self) -> None:
+        with self._drawing:
+            layer = self._shown[self.layer.value]
+            with self.quietly():
+                self.neuron.max = len(layer.u1) - 1
+                self.neuron.value = layer.most_changed
+            for button in self._edit_buttons:
+                button.disabled = layer.name == self.subject.head.layer
+            self._draw()
+
+    def _draw(self) -> None:
+        self.path.value = views.styled(views.path_html(self._shown, self.layer.value))
+        self.table.value = views.styled(views.layer_html(self._shown[self.layer.value]))
+        self._draw_neuron()
+
+    def _draw_neuron(self) -> None:
+        with self._drawing:
+            neuron = self._shown.neuron(self.layer.value, self.neuron.value)
+            self.heading.value = views.styled(views.neuron_heading(neuron))
+            self.profile.add_class("dc-stale")
+            self._draw_heatmap()
+            self.work(partial(views.neuron_html, neuron), self._profiled, self._profiler)
+
+    def _profiled(self, html: str) -> None:
+        self.profile.value = views.styled(html)
+        self.profile.remove_class("dc-stale")
+
+    def _draw_heatmap(self) -> None:
+        with self._drawing, self.host.hold():
+            layer, kind = self._shown[self.layer.value], self.values.value
+            mosaic = self._mosaic(layer.name, self._mosaic(layer.name, 0).page_of(self.neuron.value))
+            values = (layer.u1, layer.u2) if kind == "u" else (layer.v1, layer.v2)
+            scale = float(np.abs(values).max())
+            panels = [signed(x, kind, scale) for x in values] + [flipped(layer.u1, layer.u2)]
+            self._heatmap.show([Row(mosaic, panels, _caption(mosaic))])
+            marks = [Mark(layer.name, [self.neuron.value], palette.CONDITION)]
+            for neurons, colour in ((layer.dead, palette.ALERT), (layer.always_on, palette.DECISION)):
+                marks += [Mark(layer.name, neurons, colour, 2)] * (len(neurons) <= MOST_OUTLINES)
+            self._heatmap.mark(marks[::-1])
+
+    def _mosaic(self, layer: str, page: int) -> Mosaic:
+        if (layer, page) not in self._mosaics:
+            self._mosaics[layer, page] = Mosaic(self.subject.layer(layer), page)
+        return self._mosaics[layer, page]
+
+
+def _caption(mosaic: Mosaic) -> str:
+    layer, shown = mosaic.layer, mosaic.channels
+    parts = [f"{layer.name}: {' × '.join(map(str, layer.shape))} neurons, {layer.activation}"]
+    if mosaic.pages > 1:
+        kind = "channels" if mosaic.has_maps else "neurons"
+        parts.append(f"{kind} {shown[0]} to {shown[-1]}, around the chosen neuron")
+    if mosaic.stride > 1:
+        parts.append(f"one row and column in {mosaic.stride}")
+    return "; ".join(parts)
