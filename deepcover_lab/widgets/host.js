@@ -48,6 +48,8 @@ function applyTheme(models) {
       themedColours.set(property, colour);
       colours[name] = colour;
     }
+    const paper = style.getPropertyValue("--jp-layout-color0").trim();
+    if (paper && model.tags.includes("paper")) colours.line_color = paper;
     model.setv(colours, { sync: false });
   }
 }

@@ -30,7 +30,8 @@ class BokehHost(anywidget.AnyWidget):
 
     Make a thread's changes inside `hold()`, so that a view that opens meanwhile sees all or none.
     Register `on_event` callbacks before the model is shown. Colours of text, axes, grids and
-    backgrounds that are left at Bokeh's defaults follow the Jupyter theme.
+    backgrounds that are left at Bokeh's defaults follow the Jupyter theme, and so does the line
+    of a glyph tagged "paper", which takes the page's colour.
 
     Each view's element has the class `deepcover-host`, the attribute `data-paints`, which rises by one
     when a message from Python has been drawn, and the properties `bokehDocument` and `bokehView`.

@@ -1,0 +1,64 @@
+"""What the lab's pictures share: a bare figure, sources that change in place, and safe text."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+from bokeh.core.properties import value
+from bokeh.models import ColumnDataSource, Plot, Range1d, Text
+
+FONT = "system-ui, sans-serif"
+EDGES: dict[str, Any] = {side: side for side in ("top", "bottom", "left", "right")}  # a Quad's columns
+MINUS = "\N{MINUS SIGN}"
+
+
+def canvas(width: float, height: float, name: str) -> Plot:
+    """A figure with no axes that fills its parent's width. Its coordinates run right and down."""
+    plot = Plot(
+        name=name,
+        x_range=Range1d(start=0, end=width),
+        sizing_mode="stretch_width",
+        height=None,
+        min_border=0,
+        toolbar_location=None,
+        outline_line_color=None,
+        y_range=Range1d(start=height, end=0),
+    )
+    resize(plot, width, height)
+    return plot
+
+
+def resize(plot: Plot, width: float, height: float) -> None:
+    plot.y_range.update(start=height)
+    plot.styles = {"aspect-ratio": f"{width} / {height}", "height": "auto"}
+
+
+def source(*columns: str) -> ColumnDataSource:
+    return ColumnDataSource({name: [] for name in columns})
+
+
+def fill(target: ColumnDataSource, rows: Sequence[Sequence[Any]]) -> None:
+    """Replace the data by these rows, in the order of the source's columns."""
+    target.data = {name: [row[i] for row in rows] for i, name in enumerate(target.data)}
+
+
+def add_text(plot: Plot, size: int = 12, **look: Any) -> ColumnDataSource:
+    """Rows of (x, y, text, align). Unlike a title or an axis label, this glyph never reads `$$` as maths."""
+    texts = source("x", "y", "text", "align")
+    look |= {"text_baseline": "middle", "text_font": value(FONT), "text_font_size": f"{size}px"}
+    plot.add_glyph(texts, Text(x="x", y="y", text="text", text_align="align", **look))
+    return texts
+
+
+def escape(text: object) -> str:
+    """For HTML. A dollar sign gets an element of its own, where MathJax cannot pair it with another."""
+    return html.escape(str(text)).replace("$", '<span class="tex2jax_ignore mathjax_ignore">$</span>')
+
+
+def shorten(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[: length - 1]}…"
+
+
+def number(u: float) -> str:
+    """Three digits, with the sign that the criteria give it."""
+    return f"{'+' if u >= 0 else MINUS}{abs(u):.3g}"

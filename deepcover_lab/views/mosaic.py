@@ -1,0 +1,94 @@
+"""Where each neuron of a layer goes in a picture: a block of cells, or a tile for each channel."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from deepcover_lab.network.graph import Layer
+
+Array = np.ndarray
+CELLS = 24_000  # about as many as a panel has pixels
+TILE_SIDE = 76
+ROW = 20  # neurons in a row of a small dense layer
+
+
+class Mosaic:
+    """One page of a layer, of about `cells` at most. Large feature maps show every `stride`-th neuron."""
+
+    def __init__(self, layer: Layer, page: int = 0, cells: int = CELLS, aspect: float = 2.4) -> None:
+        self.layer = layer
+        self._grid = layer.grid
+        rows, columns, self.all_channels = self._grid.shape
+        self.has_maps = rows * columns > 1
+        self.stride = math.ceil(max(rows, columns) / (TILE_SIDE if rows > 1 else 4 * TILE_SIDE))
+        self._gap = int(self.has_maps)
+        self._tile = tuple(math.ceil(side / self.stride) + self._gap for side in (rows, columns))
+        fit = max(1, cells // math.prod(self._tile))
+        self.per_page = min(self.all_channels, 2 ** int(math.log2(fit)))
+        self.pages = math.ceil(self.all_channels / self.per_page)
+        self.channels = self.channels_on(min(page, self.pages - 1))
+        if self.has_maps:
+            wanted = math.sqrt(self.per_page * aspect * self._tile[0] / self._tile[1])
+            self._across = math.ceil(self.per_page / max(1, round(self.per_page / wanted)))
+        else:
+            self._across = min(self.per_page, max(ROW, math.ceil(math.sqrt(5 * self.per_page))))
+        down = math.ceil(self.per_page / self._across)
+        self.shape = (down * self._tile[0] - self._gap, self._across * self._tile[1] - self._gap)
+
+    def channels_on(self, page: int) -> range:
+        return range(page * self.per_page, min((page + 1) * self.per_page, self.all_channels))
+
+    def page_of(self, neuron: int) -> int:
+        return int(coordinates(self.layer, np.array(neuron))[2]) // self.per_page
+
+    @cached_property
+    def numbers(self) -> Array:
+        """(rows, columns): the neuron that each cell shows, or -1."""
+        numbers = np.full(self.shape, -1, np.int32)
+        shown, rows, columns = self.place(self._page[:: self.stride, :: self.stride].ravel())
+        numbers[rows, columns] = shown
+        return numbers
+
+    def place(self, neurons: Array) -> tuple[Array, Array, Array]:
+        """Those of the neurons that are on this page, with their cells' rows and columns."""
+        row, column, channel = coordinates(self.layer, neurons)
+        here = (channel >= self.channels.start) & (channel < self.channels.stop)
+        down, across = np.divmod(channel[here] - self.channels.start, self._across)
+        rows = down * self._tile[0] + row[here] // self.stride
+        return neurons[here], rows, across * self._tile[1] + column[here] // self.stride
+
+    def within(self, top: int, bottom: int, left: int, right: int) -> Array:
+        """Every neuron under a block of cells, ends included."""
+        neurons, rows, columns = self.place(self._page.ravel())
+        return np.sort(neurons[(rows >= top) & (rows <= bottom) & (columns >= left) & (columns <= right)])
+
+    def blocks(self, neurons: Array) -> list[tuple[int, int, int, int]]:
+        """(top, bottom, left, right) around the neurons: one for a tile's full rectangle, else one a cell."""
+        _, rows, columns = self.place(neurons)
+        cells = np.unique(np.column_stack([rows, columns]), axis=0)
+        tiles = cells[:, 0] // self._tile[0] * self._across + cells[:, 1] // self._tile[1]
+        blocks = []
+        for tile in np.unique(tiles):
+            own = cells[tiles == tile]
+            (top, left), (bottom, right) = own.min(axis=0).tolist(), (own.max(axis=0) + 1).tolist()
+            is_full = len(own) == (bottom - top) * (right - left)
+            blocks += (
+                [(top, bottom, left, right)] if is_full else [(r, r + 1, c, c + 1) for r, c in own.tolist()]
+            )
+        return blocks
+
+    @property
+    def _page(self) -> Array:
+        return self._grid[:, :, self.channels.start : self.channels.stop]
+
+
+def coordinates(layer: Layer, neurons: Array) -> tuple[Array, Array, Array]:
+    """The neurons' rows, columns and channels, as in `layer.grid`."""
+    shape = (*layer.shape[1:], layer.shape[0]) if layer.channels_first else layer.shape
+    columns, channels = (1, 1, *shape)[-2:]
+    if layer.channels_first:
+        channel, place = np.divmod(neurons, layer.size // channels)
+    else:
+        place, channel = np.divmod(neurons, channels)
+    return place // columns, place % columns, channel

@@ -1,0 +1,97 @@
+"""The lab's look, and the small parts that its tabs share. The classes are in style.css."""
+
+import traceback
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeVar
+
+import ipywidgets as widgets
+
+from deepcover_lab.errors import InputError
+from deepcover_lab.views import palette
+from deepcover_lab.views.canvas import escape
+
+W = TypeVar("W", bound=widgets.DOMWidget)
+_COLOURS = ("POSITIVE", "NEGATIVE", "CONDITION", "DECISION", "ALERT", "MUTED")
+
+
+def stylesheet() -> widgets.HTML:
+    """Invisible. It styles whatever is inside a widget with the class `dc-lab`."""
+    colours = "".join(f"--dc-{name.lower()}: {getattr(palette, name)};" for name in _COLOURS)
+    rules = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
+    return widgets.HTML(f"<style>.dc-lab {{{colours}}}\n{rules}</style>", layout={"display": "none"})
+
+
+def styled(widget: W, *classes: str) -> W:
+    for name in classes:
+        widget.add_class(name)
+    return widget
+
+
+def heading(title: str, note: str = "") -> widgets.HTML:
+    return widgets.HTML(f'<h4 class="dc-heading">{escape(title)} <small>{escape(note)}</small></h4>')
+
+
+def card(title: str, *children: widgets.Widget, note: str = "") -> widgets.VBox:
+    return styled(widgets.VBox([heading(title, note), *children]), "dc-card")
+
+
+def row(*children: widgets.Widget) -> widgets.Box:
+    """Cards side by side, or one under another where there is no room."""
+    return styled(widgets.Box(children), "dc-row")
+
+
+def controls(*children: widgets.Widget) -> widgets.Box:
+    """A wrapping line of controls, each with its description above it."""
+    return styled(widgets.Box(children), "dc-controls")
+
+
+def set_visible(widget: widgets.DOMWidget, visible: bool) -> None:
+    widget.layout.display = None if visible else "none"
+
+
+class MessageBox(widgets.HTML):
+    """A line for news and errors, which takes no room while it is empty."""
+
+    def say(self, text: str, kind: str = "note") -> None:
+        """`kind` is "note", "warning" or "error"."""
+        role = "alert" if kind == "error" else "status"
+        self.value = f'<div class="dc-message dc-{kind}" role="{role}">{escape(text)}</div>'
+
+    def error(self, error: Exception) -> None:
+        if isinstance(error, InputError):
+            self.say(str(error), "error")
+            return
+        self.say(f"Something went wrong: {type(error).__name__}: {error}", "error")
+        trace = escape("".join(traceback.format_exception(error)))
+        self.value += f"<details><summary>Details</summary><pre>{trace}</pre></details>"
+
+    def clear(self) -> None:
+        self.value = ""
+
+    def guard(self, callback: Callable[..., object]) -> Callable[..., None]:
+        """The callback, with whatever it raises shown here. Jupyter would only log it."""
+        return guarded(callback, self.error)
+
+
+def guarded(callback: Callable[..., object], on_error: Callable[[Exception], object]) -> Callable[..., None]:
+    @wraps(callback)
+    def run(*arguments: Any, **options: Any) -> None:
+        try:
+            callback(*arguments, **options)
+        except Exception as error:
+            on_error(error)
+
+    return run
+
+
+def close_children(box: widgets.Box) -> None:
+    """Close everything inside the box, and its layout. ipywidgets keeps each widget until it is closed."""
+    for child in box.children:
+        if isinstance(child, widgets.Box):
+            close_children(child)
+        for part in (child, child.layout, getattr(child, "style", None)):
+            if isinstance(part, widgets.Widget):
+                part.close()
+    box.layout.close()
