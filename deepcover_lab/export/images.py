@@ -10,7 +10,6 @@ from PIL import Image
 
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError
-from deepcover_lab.views.cards import channels_last
 
 Array = np.ndarray
 INDEX, TABLE = "index.csv", "inputs.csv"
@@ -50,7 +49,7 @@ def _index(suite: Suite) -> pd.DataFrame:
 
 
 def _pixels(inputs: Array, picture: tuple[int, ...]) -> tuple[list[Array], int]:
-    shape = channels_last(inputs[0].reshape(picture)).shape
+    shape = _channels_last(inputs[0].reshape(picture)).shape
     if len(shape) > 3 or (len(shape) == 3 and shape[2] > 4):
         raise InputError(
             f"A PNG holds one picture of up to 4 channels, not inputs of shape {picture}. {OTHER_WAYS}"
@@ -59,11 +58,16 @@ def _pixels(inputs: Array, picture: tuple[int, ...]) -> tuple[list[Array], int]:
         pixels = np.rint(inputs * divisor if divisor > 1 else inputs).clip(0, 255).astype(np.uint8)
         # Dividing by 255 and multiplying by 1/255 differ in a float32's last bit.
         if np.allclose((pixels / divisor).astype(inputs.dtype), inputs, rtol=2**-23 * (divisor > 1), atol=0):
-            return [channels_last(one.reshape(picture)) for one in pixels], divisor
+            return [_channels_last(one.reshape(picture)) for one in pixels], divisor
     raise InputError(
         "A PNG holds whole numbers from 0 to 255, or those divided by 255. These inputs have other values, and "
         f"once rounded they might not be witnesses. {OTHER_WAYS} For PNG files, start from the raw pixels, with scale=."
     )
+
+
+def _channels_last(picture: Array) -> Array:
+    is_channels_first = picture.ndim == 3 and picture.shape[0] <= 4 < picture.shape[2]
+    return np.moveaxis(picture, 0, 2) if is_channels_first else picture
 
 
 def _write_new(folder: Path, files: dict[str, Any]) -> None:

@@ -6,28 +6,22 @@ from collections.abc import Sequence
 from html import escape
 
 import numpy as np
-from PIL import Image, ImageColor
+from PIL import Image
 
 from deepcover_lab.coverage.suite import About, Suite
 from deepcover_lab.search.results import NotFound, Witness
-from deepcover_lab.views import palette
+from deepcover_lab.views.inputs import as_rgb, difference_as_rgb
 
 Array = np.ndarray
 MAX_SIDE = 128  # pixels; a larger picture is shown reduced
 SHOWN_COLUMNS = 3
 STYLE = """<style>
-.dc-card { font-size: 12px; line-height: 1.4; overflow-wrap: anywhere; font-variant-numeric: tabular-nums; }
-.dc-card .dc-pictures { display: grid; grid-template-columns: repeat(3, 1fr); gap: 4px; margin-bottom: 4px; }
-.dc-card .dc-pictures img { width: 100%; max-height: 120px; image-rendering: pixelated; border-radius: 3px;
+.dc-witness { font-size: 12px; line-height: 1.4; overflow-wrap: anywhere; font-variant-numeric: tabular-nums; }
+.dc-witness .dc-pictures { display: grid; grid-template-columns: repeat(3, 1fr); gap: 4px; margin-bottom: 4px; }
+.dc-witness .dc-pictures img { width: 100%; max-height: 120px; image-rendering: pixelated; border-radius: 3px;
   background: #8882; }
-.dc-card .dc-faint { opacity: .75; }
+.dc-witness .dc-faint { opacity: .75; }
 </style>"""
-
-
-def channels_last(picture: Array) -> Array:
-    """A picture as (rows, columns) or (rows, columns, channels)."""
-    is_channels_first = picture.ndim == 3 and picture.shape[0] <= 4 < picture.shape[2]
-    return np.moveaxis(picture, 0, 2) if is_channels_first else picture
 
 
 def pair_name(result: Witness | NotFound) -> str:
@@ -58,8 +52,8 @@ def card_html(witness: Witness, about: About) -> str:
     labels = " → ".join(about.class_names[label] for label in witness.labels or ())
     facts = f"distance {witness.distance:.3g}, {'decisive' if witness.decisive else 'not decisive'}"
     return (
-        f"<div class='dc-card tex2jax_ignore mathjax_ignore'>{inputs}"
-        f"<div><b>{escape(labels)}</b> <span class='dc-faint'>{facts}</span></div>"
+        f"<div class='dc-witness tex2jax_ignore mathjax_ignore'>{inputs}"
+        f"<div><b>{escape(labels)}</b></div><div class='dc-faint'>{facts}</div>"
         f"<div class='dc-faint'>{escape(pair_name(witness))}</div></div>"
     )
 
@@ -69,16 +63,10 @@ def _shares(x: Array, about: About) -> Array:
 
 
 def _pictures(witness: Witness, about: About) -> str:
-    def planes(x: Array) -> Array:
-        picture = channels_last(_shares(x, about).reshape(about.picture or ()))
-        return picture.reshape(*picture.shape[:2], -1)
-
-    before, after = planes(witness.x1), planes(witness.x2)
-    moves = after - before
-    change = np.take_along_axis(moves, np.abs(moves).argmax(axis=2)[..., None], axis=2)
-    up, down = (np.array(ImageColor.getrgb(colour)) / 255 for colour in (palette.POSITIVE, palette.NEGATIVE))
-    amplified = np.dstack([np.where(change > 0, up, down), np.abs(change) / (np.abs(change).max() or 1)])
-    shown = [x if x.shape[2] == 3 else x.mean(axis=2) for x in (before, after)]
+    picture = about.picture or ()
+    before, after = (_shares(x, about) for x in (witness.x1, witness.x2))
+    amplified = difference_as_rgb((after - before) / (np.abs(after - before).max() or 1), picture)
+    shown = [as_rgb(before, picture), as_rgb(after, picture)]
     names = "first input", "second input", "their difference, amplified"
     return f"<div class='dc-pictures'>{''.join(map(_image_tag, [*shown, amplified], names))}</div>"
 

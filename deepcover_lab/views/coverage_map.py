@@ -22,7 +22,7 @@ Result = Witness | NotFound
 
 OUTCOMES = {
     "not chosen": "#00000000",
-    "no result": "#8A8F9826",
+    "no result": "#8A8F9838",
     "not found": "#6B7078",
     "covered": "#8EC3EB",
     "decisive": palette.CONDITION,
@@ -47,7 +47,9 @@ def outcome(result: Result) -> str:
 def legend(suite: Suite) -> dict[str, str]:
     """The colours that this suite's map can hold, by their meaning."""
     names = ["covered", "decisive", *["adversarial", "not found"] * (suite.kind == "generate")]
-    return {name: OUTCOMES[name] for name in names} | {_empty_name(suite): OUTCOMES["no result"]}
+    colours = {name: OUTCOMES[name] for name in names} | {_empty_name(suite): OUTCOMES["no result"]}
+    is_partial = suite.options.get("sample") or suite.options.get("top_k")
+    return colours | ({"not chosen": OUTCOMES["not chosen"]} if is_partial else {})
 
 
 def legend_html(suite: Suite) -> str:

@@ -27,7 +27,7 @@ STYLE = """<style>
 .dc-suite { font-variant-numeric: tabular-nums; line-height: 1.4; }
 .dc-suite .dc-note { opacity: .75; font-size: 12px; margin: 6px 0; }
 .dc-suite .dc-tiles { display: flex; flex-wrap: wrap; gap: 8px; margin: 8px 0; }
-.dc-suite .dc-tile { flex: 1 1 130px; max-width: 260px; padding: 6px 12px; border-radius: 4px;
+.dc-suite .dc-tile { flex: 1 1 130px; max-width: 320px; padding: 6px 12px; border-radius: 4px;
   background: #8881; border-left: 3px solid; font-size: 12px; }
 .dc-suite .dc-tile b { display: block; font-size: 22px; font-weight: 600; }
 .dc-suite .dc-scroll { overflow-x: auto; }
@@ -100,11 +100,11 @@ def title(suite: Suite) -> str:
 
 
 def gaps(suite: Suite) -> str:
-    """A sentence on the pairs that a search has not covered; empty if there are none."""
-    missed = f"{len(suite.not_found):,} not found, which does not show that they have no witness."
-    return " ".join(
-        [*[f"{suite.pending:,} not yet tried."] * (not suite.complete), *[missed] * bool(suite.not_found)]
-    )
+    """What a search has left uncovered, in words; empty if nothing."""
+    sentences = [] if suite.complete else [f"{suite.pending:,} not yet tried."]
+    if suite.not_found:
+        sentences.append(f"{len(suite.not_found):,} not found, which does not show that no witness exists.")
+    return " ".join(sentences)
 
 
 def _formatted(name: str, value: Any) -> str:
@@ -123,7 +123,12 @@ def _headline(suite: Suite) -> str:
     ]
     if suite.adversarial_inputs is not None:
         tiles.insert(
-            2, ("adversarial_share", f"are adversarial: {suite.adversarial_inputs:,} inputs", palette.ALERT)
+            2,
+            (
+                "adversarial_share",
+                f"are adversarial; distinct inputs: {suite.adversarial_inputs:,}",
+                palette.ALERT,
+            ),
         )
     drawn = "".join(
         f"<div class='dc-tile' style='border-color:{colour}'><b>{_formatted(name, suite.summary[name])}</b>{text}</div>"

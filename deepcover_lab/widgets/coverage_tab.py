@@ -1,9 +1,8 @@
 """The Coverage tab: measure or generate a suite, and watch its map fill."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,21 +12,22 @@ from bokeh.models import Spacer
 from deepcover_lab.coverage.measuring import measure
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.sweep import generate
-from deepcover_lab.errors import InputError
-from deepcover_lab.export.report import write_report
 from deepcover_lab.search.one_pair import cover
 from deepcover_lab.views import charts, tables
+from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.coverage_map import CoverageMap, Result, legend_html
+from deepcover_lab.widgets import style
 from deepcover_lab.widgets.host import BokehHost
+from deepcover_lab.widgets.save_box import SaveBox
 from deepcover_lab.widgets.suite_browser import Gallery, PairList
-from deepcover_lab.widgets.sweep_controls import SweepControls, field, wrapped
+from deepcover_lab.widgets.sweep_controls import SweepControls
 from deepcover_lab.widgets.worker import Worker
 
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
 STYLE = Path(__file__).with_suffix(".css").read_text()
-TOP_K, TIMED_LPS = 10, 5
+TOP_K, TIMED_LPS = 10, 4
 WELCOME = "Generate searches for a witness of each pair. Measure counts what the data covers as it is."
 
 
@@ -43,7 +43,6 @@ class CoverageTab(ui.VBox):
         self._busy = False
         self._made_with: tuple[Any, ...] = ()
         self._map: CoverageMap | None = None
-        self._written: dict[Path, CoverageMap | None] = {}  # a run keeps its map when it is resumed
 
         self.controls = SweepControls(subject, self._refresh)
         self.buttons = {
@@ -55,30 +54,29 @@ class CoverageTab(ui.VBox):
                 ("Measure", "calculator", self._measure),
                 (f"Compare with top {TOP_K}", "", self._compare_top_k),
                 ("Time some LPs", "", self._time_lps),
-                ("Save suite", "save", partial(self._write, ".npz", Suite.save)),
-                ("Write report", "file", partial(self._write, ".html", write_report)),
             )
         }
-        running, (top_k, lps, save, report) = ([*self.buttons.values()][i : i + 4] for i in (0, 4))
+        *running, top_k, lps = self.buttons.values()
         running[0].button_style = "primary"
         self.status = ui.HTML().add_class("dc-sweep-status")
-        self.file_name = ui.Text("coverage", description="File name")
-        self._saved = ui.HTML().add_class("dc-sweep-status")
-        self._headline, self._legend, self._table, self._picked = (ui.HTML() for _ in range(4))
+        self.files = SaveBox(lambda: self.suite)
+        self.errors, self.extra_news, self._picked = (style.MessageBox() for _ in range(3))
+        self._headline, self._legend, self._table = (ui.HTML() for _ in range(3))
         self._map_host, self._plots, self._extra_plot = (BokehHost(Spacer()) for _ in range(3))
-        self.pairs, self.gallery = PairList(self._open), Gallery(self._open)
-        self._live = _part(self._headline, self._legend, self._map_host, self._picked)
+        self.pairs, self.gallery = (kind(self.errors.guard(self._open)) for kind in (PairList, Gallery))
+        self._live = _card(self._headline, self._legend, self._map_host, self.pairs, self._picked)
+        extras = style.controls(top_k, lps)
         self._final = ui.VBox(
             [
-                self.pairs,
-                _part(self._table, self._plots, wrapped(top_k, lps), self._extra_plot),
-                self.gallery.add_class("dc-sweep-part"),
-                _part(wrapped(field(self.file_name, 220), save, report, self._saved)),
+                _card(self._table, self._plots, extras, self.extra_news, self._extra_plot),
+                self.gallery.add_class("dc-card"),
+                self.files.add_class("dc-card"),
             ]
         )
-        style = ui.HTML(f"<style>{STYLE}</style>", layout={"display": "none"})
-        super().__init__([style, self.controls, wrapped(*running, self.status), self._live, self._final])
-        self.add_class("dc-sweep")
+        sheets = style.stylesheet(), ui.HTML(f"<style>{STYLE}</style>", layout={"display": "none"})
+        actions = style.controls(*running, self.status)
+        super().__init__([*sheets, self.controls, actions, self.errors, self._live, self._final])
+        style.styled(self, "dc-lab", "dc-sweep")
         self._clear()
         self._refresh()
 
@@ -91,20 +89,13 @@ class CoverageTab(ui.VBox):
         if self.comm is not None:
             self._stopped.set()
             self._worker.close()
-            for widget in _descendants(self):
-                widget.close()
+            style.close_children(self)
             super().close()
 
     def _button(self, name: str, icon: str, action: Callable[[], object]) -> ui.Button:
         button = ui.Button(description=name, icon=icon)
-        button.on_click(lambda _: self._guarded(action))
+        button.on_click(lambda _: self.errors.guard(action)())
         return button
-
-    def _guarded(self, action: Callable[..., object], *arguments: Any) -> None:
-        try:
-            action(*arguments)
-        except Exception as error:
-            self.status.value = _error_html(error)
 
     def _generate(self, resume: bool = False) -> None:
         criterion, fill = self.controls.chosen_criterion(), self.suite if resume else None
@@ -131,22 +122,38 @@ class CoverageTab(ui.VBox):
             )
             return charts.top_k_figure(suite, top) if top.complete else Spacer()
 
-        self._start(f"Searching the top {TOP_K}…", job, self._extra_plot.show)
+        self._start_extra(f"Searching the top {TOP_K}…", job)
 
     def _time_lps(self) -> None:
         suite: Any = self.suite
         groups = suite.grouped().values()
         chosen = [suite.witnesses[n] for group in groups for n in group[:: -(-len(group) // TIMED_LPS)]]
-        options = {"goal": "closest", "radius": suite.options["radius"], "cancelled": self._stopped.is_set}
+        options = {
+            "goal": "closest",
+            "method": "lp",
+            "radius": suite.options["radius"],
+            "cancelled": self._stopped.is_set,
+        }
 
         def job() -> Any:
             found = [
-                cover(self.subject, w.criterion, w.condition, w.decision, method="lp", **options)
+                cover(self.subject, w.criterion, w.condition, w.decision, start=w.start, **options)
                 for w in chosen
             ]
             return Spacer() if self._stopped.is_set() else charts.lp_sizes_figure(found)
 
-        self._start(f"Solving the LPs of {len(chosen)} pairs…", job, self._extra_plot.show)
+        self._start_extra(f"Solving the LPs of {len(chosen)} pairs…", job)
+
+    def _start_extra(self, doing: str, job: Callable[[], Any]) -> None:
+        """Its news goes beside its button, which is a screen below the status line."""
+
+        def draw() -> None:
+            self._extra_plot.show(job())
+            self.extra_news.clear()
+
+        self._extra_plot.show(Spacer())
+        self.extra_news.say(doing)
+        self._start(doing, self.extra_news.guard(draw), bool)
 
     def _start(
         self, doing: str, job: Callable[[], Any], show: Callable[[Any], object], can_stop: bool = True
@@ -158,12 +165,13 @@ class CoverageTab(ui.VBox):
 
         def failed(error: Exception) -> None:
             if self.suite is not None:
-                self._guarded(self._finish, self.suite)
+                self.errors.guard(self._finish)(self.suite)
             self._busy = False
             self._refresh()
-            self.status.value = _error_html(error)
+            self.errors.error(error)
 
         self._stopped.clear()
+        self.errors.clear()
         self._busy = True
         for name, button in self.buttons.items():
             button.disabled = not (name == "Stop" and can_stop)
@@ -171,28 +179,31 @@ class CoverageTab(ui.VBox):
         self._worker.submit(lambda _: job(), done, failed)
 
     def _clear(self, keep_map: bool = False) -> None:
-        self._final.layout.display = "none"
-        self._picked.value = self._saved.value = ""
+        for part in (self._final, self.pairs):
+            style.set_visible(part, False)
+        for box in (self._picked, self.extra_news, self.files.message):
+            box.clear()
         for host in (self._plots, self._extra_plot):
             host.show(Spacer())
         if not keep_map:
-            self._live.layout.display = "none"
+            style.set_visible(self._live, False)
             self._map_host.show(Spacer())
             self.suite = self._map = None
+            self.files.begin_run()
 
     def _draw(self, suite: Suite) -> None:
         if self.comm is None:
             return
         self.suite = suite
         if self._map is None:
-            self._map = CoverageMap(suite, partial(self._guarded, self._open))
+            self._map = CoverageMap(suite, self.errors.guard(self._open))
             self._map_host.show(self._map.model)
             self._legend.value = f"{legend_html(suite)} {_note('Click a cell to open its pair.')}"
         else:
             with self._map_host.hold():
                 self._map.update(suite)
         self._headline.value = tables.headline_html(suite)
-        self._live.layout.display = None
+        style.set_visible(self._live, True)
         if not suite.complete:
             self.status.value = _note(f"Searching: {suite.pending:,} pairs to go…")
 
@@ -202,7 +213,7 @@ class CoverageTab(ui.VBox):
         self._plots.show(charts.suite_figures(suite))
         self.pairs.show(suite)
         self.gallery.show(suite)
-        self._final.layout.display = None
+        style.set_visible(self._final, True)
 
     def _refresh(self) -> None:
         """Offer what makes sense now."""
@@ -235,41 +246,14 @@ class CoverageTab(ui.VBox):
 
     def _open(self, result: Result) -> None:
         if self._on_open is None:
-            self._picked.value = tables.section(escape(repr(result).strip("<>")))
+            self._picked.say(repr(result).strip("<>"))
         elif self.suite is not None:
-            self._guarded(self._on_open, result, self.suite.options)
-
-    def _write(self, suffix: str, write: Callable[[Any, Path], object]) -> None:
-        """A file is replaced only by a later state of the run that wrote it."""
-        suite: Any = self.suite
-        name = self.file_name.value.strip().removesuffix(".npz").removesuffix(".html")
-        try:
-            if not name:
-                raise InputError("Give a file name.")
-            path = Path(name + suffix).expanduser().absolute()
-            if path.exists() and self._written.get(path) is not self._map:
-                raise InputError(f"{path} already exists. Choose another name.")
-            write(suite, path)
-            self._written[path] = self._map
-            self._saved.value = _note(f"Wrote {path}")
-        except (InputError, OSError) as error:
-            self._saved.value = _error_html(error)
+            self._on_open(result, self.suite.options)
 
 
-def _part(*children: ui.Widget) -> ui.VBox:
-    return ui.VBox(children).add_class("dc-sweep-part")
+def _card(*children: ui.Widget) -> ui.VBox:
+    return style.styled(ui.VBox(children), "dc-card")
 
 
 def _note(text: str) -> str:
-    return f"<span role='status' class='dc-sweep-note tex2jax_ignore mathjax_ignore'>{escape(text)}</span>"
-
-
-def _error_html(error: Exception) -> str:
-    text = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-    return f"<div role='alert' class='dc-sweep-error tex2jax_ignore mathjax_ignore'>{escape(text)}</div>"
-
-
-def _descendants(widget: ui.Widget) -> Iterator[ui.Widget]:
-    for child in getattr(widget, "children", ()):
-        yield from _descendants(child)
-        yield child
+    return f"<small role='status'>{escape(text)}</small>"

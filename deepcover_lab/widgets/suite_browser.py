@@ -8,7 +8,8 @@ import ipywidgets as ui
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.views import cards
 from deepcover_lab.views.coverage_map import Result, outcome
-from deepcover_lab.widgets.sweep_controls import field, wrapped
+from deepcover_lab.widgets import style
+from deepcover_lab.widgets.sweep_controls import sized
 
 PAGE_OF_PAIRS, PAGE_OF_CARDS = 200, 12
 
@@ -24,7 +25,11 @@ class PairList(ui.VBox):
         self.page.observe(self._list_pairs, "value")
         self.button.on_click(lambda _: on_pick(self._chosen()[self.page.value + self.pair.index]))
         super().__init__(
-            [wrapped(field(self.outcome, 170), field(self.page, 130), field(self.pair, 260), self.button)]
+            [
+                style.controls(
+                    sized(self.outcome, 170), sized(self.page, 130), sized(self.pair, 260), self.button
+                )
+            ]
         )
 
     def show(self, suite: Suite) -> None:
@@ -37,7 +42,7 @@ class PairList(ui.VBox):
             [(f"{name} ({len(found):,})", name) for name, found in sorted(self._results.items())],
         )
         self._list_pages()
-        self.layout.display = None if results else "none"
+        style.set_visible(self, bool(results))
 
     def _chosen(self) -> list[Result]:
         return self._results.get(self.outcome.value, [])
@@ -55,7 +60,7 @@ class PairList(ui.VBox):
 
 class Gallery(ui.VBox):
     def __init__(self, on_pick: Callable[[Result], object]) -> None:
-        self._first, self._heading = 0, ui.HTML(layout={"flex": "1"})
+        self._first, self._heading = 0, ui.HTML().add_class("dc-sweep-status")
         self._earlier, self._later = (ui.Button(description=name) for name in ("Previous", "Next"))
         self._earlier.on_click(lambda _: self._turn_to(self._first - PAGE_OF_CARDS))
         self._later.on_click(lambda _: self._turn_to(self._first + PAGE_OF_CARDS))
@@ -65,13 +70,13 @@ class Gallery(ui.VBox):
             button.on_click(lambda _, place=place: on_pick(self._witnesses[self._first + place]))
             self._cards.append(ui.VBox([ui.HTML(), button]).add_class("dc-sweep-card"))
         grid = ui.GridBox(
-            self._cards, layout={"grid_template_columns": "repeat(auto-fill, minmax(160px, 1fr))"}
+            self._cards, layout={"grid_template_columns": "repeat(auto-fill, minmax(190px, 1fr))"}
         )
-        super().__init__([wrapped(self._heading, self._earlier, self._later), grid])
+        super().__init__([style.controls(self._heading, self._earlier, self._later), grid])
 
     def show(self, suite: Suite) -> None:
         self._about, self._witnesses = suite.about, cards.adversarial_examples(suite)
-        self.layout.display = "none" if suite.adversarial_share is None else None
+        style.set_visible(self, suite.adversarial_share is not None)
         self._turn_to(0)
 
     def _turn_to(self, first: int) -> None:
@@ -80,11 +85,11 @@ class Gallery(ui.VBox):
         note = f"{first + 1:,} to {first + len(shown):,} of {count:,}"
         note = note if shown else "None turned up. The goal “adversarial” searches for them."
         self._heading.value = (
-            f"{cards.STYLE}<b>Adversarial inputs</b> <span class='dc-sweep-note'>{note}</span>"
+            f"{cards.STYLE}<h4 class='dc-heading'>Adversarial inputs <small>{note}</small></h4>"
         )
         self._earlier.disabled, self._later.disabled = first == 0, first + PAGE_OF_CARDS >= count
         for place, card in enumerate(self._cards):
-            card.layout.display = None if place < len(shown) else "none"
+            style.set_visible(card, place < len(shown))
             card.children[0].value = cards.card_html(shown[place], self._about) if place < len(shown) else ""
 
 

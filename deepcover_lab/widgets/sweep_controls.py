@@ -8,30 +8,26 @@ import ipywidgets as ui
 from deepcover_lab.criteria.criteria import CRITERIA, Criterion
 from deepcover_lab.search.task import GOALS, RADIUS, STARTS
 from deepcover_lab.views.tables import layers_name
+from deepcover_lab.widgets import style
 
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
 # Up to this many neurons: the sample and omega to begin with, so that a first sweep is short.
-DEFAULTS = ((1_000, None, 0.0), (40_000, 100, 0.005), (float("inf"), 20, 0.005))
+DEFAULTS = ((1_000, 0, 0.0), (40_000, 100, 0.005), (float("inf"), 20, 0.005))
 SAMPLES = (20, 50, 100, 200, 500, 1000, 5000)
 TOP_KS = (1, 3, 5, 10, 20)
 
 
-def field(control: Any, width: int) -> Any:
-    """A control with its label above it."""
+def sized(control: Any, width: int) -> Any:
     control.layout.width = f"{width}px"
-    return control.add_class("dc-sweep-field")
-
-
-def wrapped(*children: ui.Widget) -> ui.Box:
-    return ui.Box(children, layout={"flex_flow": "row wrap", "align_items": "flex-end"})
+    return control
 
 
 class SweepControls(ui.VBox):
     def __init__(self, subject: "Subject", on_change: Callable[[], object]) -> None:
         sample, omega = next(rest for most, *rest in DEFAULTS if subject.network.neurons <= most)
-        everything = [("all", None)]
+        everything = [("all", 0)]  # a dropdown shows None as no choice
         self.criterion = ui.Dropdown(description="Criterion", options=list(CRITERIA))
         self.goal = ui.Dropdown(description="Goal", options=GOALS)
         self.layers = ui.Dropdown(
@@ -55,7 +51,7 @@ class SweepControls(ui.VBox):
         widths = {self.criterion: 70, self.goal: 112, self.layers: 170, self.sample: 90, self.top_k: 85}
         widths |= {self.omega: 118, self.radius: 72, self.starts: 96}
         self._meaning, self._on_change = ui.HTML(), on_change
-        super().__init__([wrapped(*map(field, widths, widths.values())), self._meaning])
+        super().__init__([style.controls(*map(sized, widths, widths.values())), self._meaning])
         self._explain()
         for control in widths:
             control.observe(self._changed, "value")
@@ -66,8 +62,8 @@ class SweepControls(ui.VBox):
 
     def pair_options(self) -> dict[str, Any]:
         """For `measure` and `generate` alike."""
-        top_k = None if self.top_k.disabled else self.top_k.value
-        return {"layers": self.layers.value, "sample": self.sample.value, "top_k": top_k}
+        top_k = None if self.top_k.disabled else self.top_k.value or None
+        return {"layers": self.layers.value or None, "sample": self.sample.value or None, "top_k": top_k}
 
     def search_options(self) -> dict[str, Any]:
         return {"goal": self.goal.value, "radius": self.radius.value, "starts": self.starts.value}
@@ -88,4 +84,4 @@ class SweepControls(ui.VBox):
     def _explain(self) -> None:
         plain = CRITERIA[self.criterion.value]()
         self.omega.disabled, self.top_k.disabled = "omega" not in plain.options, plain.whole_layer
-        self._meaning.value = f"<span class='dc-sweep-note'><b>{plain.name}</b>: {plain.meaning}</span>"
+        self._meaning.value = f"<small><b>{plain.name}</b>: {plain.meaning}</small>"

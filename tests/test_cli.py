@@ -1,0 +1,157 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pytest
+
+import deepcover_lab as dc
+from deepcover_lab.cli import commands, in_shell_terms, main
+from deepcover_lab.coverage import sweep
+
+FILES = Path(dc.__file__).parent / "examples" / "files"
+CANCER = ["--example", "cancer"]
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        return main([str(argument) for argument in arguments]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def digits():
+    with np.load(FILES / "digits.npz") as data:
+        np.save("x.npy", data["x"][:200])
+        np.save("y.npy", data["y"][:200] + 1)
+    return [FILES / "mnist.keras", "x.npy", "--labels", "y.npy"]
+
+
+def test_measure_gives_the_librarys_figures_as_json(run):
+    np.save("train.npy", dc.training_data("cancer")[0])
+    code, out, _ = run("measure", *CANCER, "-c", "sv", "--g", "ratio:3", "--reference", "train.npy", "--json")
+    result, suite = json.loads(out), dc.measure(dc.example("cancer"), dc.SV(dc.Ratio(3)))
+    assert (code, result["covered"], result["decisive_share"]) == (0, suite.covered, suite.decisive_share)
+    assert 0 < result["neighbours"][-1]["multisection"] <= 1
+
+
+def test_fail_under_is_a_percentage(run):
+    share = 100 * dc.measure(dc.example("cancer")).coverage
+    assert run("measure", *CANCER, "--fail-under", share)[0] == 0
+    code, out, err = run("measure", *CANCER, "--fail-under", f"{share + 0.01}%")
+    assert code == 1 and "below --fail-under" in err
+    assert f"{share:.2f}%" in out and "decisive" in out and "top-m" in out
+
+
+def test_the_advice_in_a_refusal_works_as_typed(run, digits):
+    assert "--first-label 1" in run("measure", *digits)[2]
+    code, out, err = run("measure", *digits, "--first-label", 1)
+    assert (code, out) == (2, "") and "--scale 1/127.5 --offset -1: accuracy" in err
+    code, out, _ = run("measure", *digits, "--first-label", 1, "--scale", "1/255", "--sample", 5, "--json")
+    assert code == 0 and json.loads(out)["accuracy"] > 0.9
+
+
+def test_messages_get_flags_and_keep_file_names():
+    assert in_shell_terms("scale=[1, 2], offset=[-1, -2]") == "--scale 1,2 --offset -1,-2"
+    assert in_shell_terms("Use sample=, top_k= or class_names.") == "Use --sample, --top-k or --class-names."
+    assert in_shell_terms("No runs/top_k=3.npz, top_k.npz") == "No runs/top_k=3.npz, top_k.npz"
+
+
+def test_ranges_and_fixed_columns_reach_the_search(run):
+    files, limits = [FILES / "moons.keras", FILES / "moons.npz"], ["--range", "0=-9:9", "--fixed", "1"]
+    assert run("generate", *files, *limits, "--sample", 5, "-o", "run.npz")[0] == 0
+    suite = dc.load_suite("run.npz")
+    assert suite.about.low[0] == -9 and {w.x1[1] == w.x2[1] for w in suite.witnesses} == {True}
+
+
+def test_an_interrupted_sweep_is_saved_and_resumes(run, monkeypatch):
+    record = sweep.Run.record
+
+    def record_then_interrupt(*arguments):
+        record(*arguments)
+        raise KeyboardInterrupt
+
+    command = ["generate", *CANCER, "--sample", 10, "--json"]
+    with monkeypatch.context() as patch:
+        patch.setattr(sweep.Run, "record", record_then_interrupt)
+        code, out, err = run(*command)
+    assert code == 130 and "--out interrupted-1.npz" in err
+    assert dc.load_suite("interrupted-1.npz").pending == json.loads(out)["pending"] > 0
+    assert run(*command, "--out", "interrupted-1.npz")[0] == 0
+    assert dc.load_suite("interrupted-1.npz").complete
+    assert "not an earlier result" in run("measure", *CANCER, "--out", "interrupted-1.npz")[2]
+
+
+def test_check_fails_on_a_changed_model(run):
+    run("generate", *CANCER, "--sample", 10, "-o", "run.npz")
+    assert run("check", "run.npz", *CANCER, "--fail-under", 100)[0] == 0
+    model = dc.example("cancer").model
+    model.get_layer("hidden1").bias.assign_add(1.0)
+    model.save("changed.keras")
+    code, out, _ = run("check", "run.npz", "changed.keras", "--fail-under", 100, "--json")
+    assert code == 1 and json.loads(out)["share"] < 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "absent"),
+    [
+        (["generate", "--help"], {"keras", "bokeh", "pandas"}),
+        (["report", "run.npz", "--images", "out"], {"keras"}),
+    ],
+)
+def test_light_commands_load_nothing_heavy(arguments, absent):
+    dc.measure(dc.example("cancer")).save("run.npz")
+    code = "import sys, deepcover_lab.cli as c; assert c.main(sys.argv[1:]) == 0; print(*sys.modules)"
+    assert not absent & set(
+        subprocess.check_output([sys.executable, "-c", code, *arguments], text=True).split()
+    )
+    assert Path("run.html").exists() == Path("out/index.csv").exists() == ("report" in arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["measure"], "or --example"),
+        (["measure", "no.keras", "no.npz"], "no.keras"),
+        (["measure", *CANCER, "--scale", "2"], "Leave out --scale"),
+        (["measure", *CANCER, "--scale", "1/0"], "not a number"),
+        (["measure", *CANCER, "-c", "DS", "--omega", "0.1"], "DS has no --omega"),
+        (["measure", *CANCER, "-c", "SV", "--g", "print(1)"], "not one of ratio:S"),
+        (["measure", *CANCER, "-c", "SV", "--g", "boundary"], "pass --reference,"),
+        (["generate", *CANCER, "--goal", "closet"], "Did you mean 'closest'"),
+        (["generate", *CANCER, "--out", "nowhere/run.npz"], "cannot be saved"),
+        (["generate", *CANCER, "--fail-under", "101"], "from 0 to 100"),
+        (["check", "run.npz"], "Give the MODEL"),
+        (["report", __file__], "not a DeepCover Lab suite"),
+    ],
+)
+def test_a_mistake_exits_with_2_and_names_its_cause(run, arguments, message):
+    code, out, err = run(*arguments)
+    assert (code, out) == (2, "") and message in err
+
+
+def test_the_version_is_printed(run):
+    code, out, _ = run("--version")
+    assert code == 0 and out.startswith("deepcover-lab 0.")
+
+
+def test_open_writes_a_notebook_in_which_names_are_text(run, monkeypatch):
+    launched, name = [], 'it\'s\n%time $(a) "b".keras'
+    monkeypatch.setattr(commands, "launch", lambda folder, notebook, **_: launched.append(folder / notebook))
+    shutil.copy(FILES / "moons.keras", name)
+    for classes in ("a'),b", "a'),b", "c,d"):
+        assert run("--dir", "mine", "open", name, FILES / "moons.npz", "--class-names", classes)[0] == 0
+    assert launched[0] == launched[1] != launched[2] and launched[0] == Path("mine/it-s-time-a-b.ipynb")
+    variables = {}
+    exec(nbformat.read(launched[0], 4).cells[1].source.removesuffix("dc.lab(subject)"), variables)
+    assert variables["subject"].class_names == ("a')", "b")

@@ -1,0 +1,78 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import deepcover_lab as dc
+from deepcover_lab.views.coverage_map import CoverageMap
+from deepcover_lab.views.tables import suite_html, suite_rows
+
+
+@pytest.fixture(scope="module")
+def subject():
+    return dc.example("cancer")
+
+
+@pytest.fixture(scope="module")
+def suite(subject):
+    return dc.generate(subject, goal="adversarial", sample=30, workers=1)
+
+
+def data_of(figure):
+    return [renderer.data_source.data for renderer in figure.renderers]
+
+
+def test_the_table_has_the_decisive_share_beside_every_coverage(suite):
+    headings, *rows = suite_rows(suite)
+    assert headings[3:5] == ["coverage", "decisive"]
+    assert [row[0] for row in rows] == ["hidden1 → hidden2", "hidden2 → logits", "all"]
+    assert rows[-1][4] == f"{np.mean([w.decisive for w in suite.witnesses]):.2%}"
+
+
+def test_a_name_stays_text_in_the_table(suite):
+    assert "<i>" not in suite_html(replace(suite, about=replace(suite.about, name="<i>")))
+
+
+def test_the_distance_curve_counts_adversarial_witnesses(suite):
+    curve, _ = data_of(dc.plot_distances(suite, suite).model)
+    assert curve["y"][-1] > 0
+    for distance, share in zip(curve["x"], curve["y"]):
+        assert share == np.mean([w.adversarial and w.distance <= distance for w in suite.witnesses])
+
+
+def test_the_bars_are_the_suites_figures(subject, suite):
+    decisive = data_of(dc.plot_layers(suite).model)[1]["value"]
+    assert decisive[1] == np.mean([w.decisive for w in suite.witnesses if w.decision.layer == "logits"])
+    every, top = dc.measure(subject), dc.measure(subject, top_k=2)
+    assert [bars["value"][0] for bars in data_of(dc.plot_top_k(every, top).model)] == [
+        every.coverage,
+        top.coverage,
+    ]
+    with pytest.raises(dc.InputError, match="without top_k"):
+        dc.plot_top_k(top, every)
+    with pytest.raises(dc.InputError, match="no adversarial figure"):
+        dc.plot_distances(every)
+
+
+def test_lp_sizes_go_by_depth(subject):
+    pairs = [(("hidden2", 0), ("logits", 0)), (("hidden1", 0), ("hidden2", 0))]
+    found = [dc.cover(subject, "SS", *pair, method="lp") for pair in pairs]
+    papers, rows, *_ = data_of(dc.plot_lp_sizes(found).model.children[0])
+    assert rows["value"].tolist() == [w.lp.constraints for w in reversed(found)]
+    assert (papers["value"] > rows["value"]).all()
+    with pytest.raises(dc.InputError, match="method='lp'"):
+        dc.plot_lp_sizes([replace(found[0], lp=None)])
+
+
+@pytest.mark.parametrize(("criterion", "sample"), [("SS", 40), ("SS", 5), ("DS", None)])
+def test_every_result_has_a_cell_of_its_own(subject, criterion, sample):
+    suite = dc.generate(subject, criterion, sample=sample, workers=1)
+    picked = []
+    for panel in CoverageMap(suite).panels.values():
+        [image], [decisions] = panel.source.data["image"], panel.source.data["decision"]
+        for row, column in zip(*np.nonzero(image > 1)):
+            picked.append(panel.at(column + 0.4, row - 0.4))
+            assert picked[-1].decision.neurons == (decisions[row, column],)
+        assert panel.at(-1, 0) is None
+    assert sorted(map(id, picked)) == sorted(map(id, [*suite.witnesses, *suite.not_found]))
+    assert len(dc.plot_map(suite).model.children[0].children) == len(suite.totals)
