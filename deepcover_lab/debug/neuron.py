@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from deepcover_lab.debug.tracing import Trace
 
 Array = np.ndarray
+# A distribution takes a pass over the data, and is the same in all traces of a subject.
+_DISTRIBUTIONS: WeakKeyDictionary[Any, dict[tuple[str, int], Array]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,12 +39,15 @@ class Neuron:
         layer = self.trace[self.layer]
         return float(layer.v1[self.number]), float(layer.v2[self.number])
 
-    @cached_property
+    @property
     def distribution(self) -> Array:
         """(inputs,): its u on each of the subject's inputs."""
-        subject = self.trace.subject
-        batches = subject.batches(subject.x, [self.layer])
-        return np.concatenate([u[self.layer][:, self.number].copy() for _, u in batches])
+        subject, key = self.trace.subject, (self.layer, self.number)
+        known = _DISTRIBUTIONS.setdefault(subject, {})
+        if key not in known:
+            batches = subject.batches(subject.x, [self.layer])
+            known[key] = np.concatenate([u[self.layer][:, self.number].copy() for _, u in batches])
+        return known[key].copy()
 
     def most_exciting(self, count: int = 6) -> Array:
         """The numbers of the subject's inputs that give it the highest u, highest first."""

@@ -73,6 +73,7 @@ class Trace:
     x2: Array
     numbers: tuple[int | None, int | None]  # the inputs' places in the subject's data
     edits: Mapping[str, Array] = field(default_factory=dict)  # apply at x2; each is (neurons,)
+    _origin: "Trace | None" = None
 
     def __repr__(self) -> str:
         labels = f", labels {self.labels[0]} and {self.labels[1]}" if self.labels else ""
@@ -100,6 +101,10 @@ class Trace:
         if broken := [name for name in u if not np.isfinite(u[name]).all()]:
             raise InputError(f"The model gives NaN or infinity in {broken[0]!r}. Check the inputs' units.")
         return {name: LayerTrace(self.subject, name, *u[name], *v[name]) for name in self.subject.layers}
+
+    @property
+    def unedited(self) -> "Trace":
+        return self._origin or self
 
     @property
     def labels(self) -> tuple[int, int] | None:
@@ -150,7 +155,7 @@ class Trace:
             largest = float(np.finfo(edit.dtype).max)
             check_number("The new u", to, above=-largest, at_most=largest)
             edit[neurons] = to
-        return _computed(replace(self, edits={**self.edits, layer.name: edit}))
+        return _computed(replace(self, edits={**self.edits, layer.name: edit}, _origin=self.unedited))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each layer."""

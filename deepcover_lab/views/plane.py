@@ -45,8 +45,8 @@ class PlaneView:
             tools="",
             toolbar_location=None,
         )
-        for axis, name in zip((plot.xaxis, plot.yaxis), subject.columns or ("x[0]", "x[1]")):
-            axis.axis_label = PlainText(text=name)
+        for axis, name in zip((plot.xaxis, plot.yaxis), subject.columns or "01"):
+            axis.axis_label = PlainText(text=f"column “{name}”")
         plot.axis.axis_label_text_font_style = "normal"
         plot.grid.visible = False
         self._regions = _source("regions", "image", "x", "y", "dw", "dh")

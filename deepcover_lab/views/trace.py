@@ -4,6 +4,7 @@ from html import escape
 from pathlib import Path
 
 import numpy as np
+from scipy.special import softmax
 
 from deepcover_lab.debug.neuron import Neuron
 from deepcover_lab.debug.tracing import LayerTrace, Trace
@@ -13,7 +14,7 @@ from deepcover_lab.views.tables import section, table_html
 from deepcover_lab.views.thumbnails import thumbnail
 
 STYLE = f"<style>{Path(__file__).with_name('trace.css').read_text(encoding='utf-8')}</style>"
-DIFFERENCE = "Difference: the L2 distance between the values at x1 and x2, as a share of their mean length."
+DIFFERENCE = "Difference: L2 distance over mean length, from 0 to 2. Growth counts from the inputs."
 LISTED = 6
 BINS = 32
 
@@ -24,7 +25,7 @@ def styled(body: str) -> str:
 
 
 def trace_html(trace: Trace) -> str:
-    return styled(f"{path_html(trace)}<p class='dc-note'>{DIFFERENCE}</p>")
+    return styled(f"{path_html(trace)}{effect_html(trace)}<p class='dc-note'>{DIFFERENCE}</p>")
 
 
 def path_html(trace: Trace, here: str | None = None) -> str:
@@ -42,7 +43,7 @@ def path_html(trace: Trace, here: str | None = None) -> str:
         return (
             f"<div {look}><b>{escape(layer.name)}{edited}</b>"
             f"<span class='{'dct-alert' * bool(flips)}'>{flips:,} of {len(layer.u1):,} flip</span>"
-            f"{gauge(layer.difference)}{'' if growth is None else f'<br>{growth:.3g} × the inputs’'}</div>"
+            f"{gauge(layer.difference)}{'' if growth is None else f'<br>grown × {growth:.3g}'}</div>"
         )
 
     pictures = "".join(
@@ -52,6 +53,22 @@ def path_html(trace: Trace, here: str | None = None) -> str:
     inputs = f"<div class='dct-pictures'>{pictures}</div>{gauge(trace.input_difference)}"
     ends = [f"<div class='dct-stop dct-end'>{part}</div>" for part in (inputs, _outcome(trace))]
     return f"<div class='dct-path'>{ends[0]}{''.join(map(stop, trace))}{ends[1]}</div>"
+
+
+def effect_html(trace: Trace) -> str:
+    """What the edits have done; nothing if there are none."""
+    if not trace.edits:
+        return ""
+    count, plain = sum(np.count_nonzero(~np.isnan(edit)) for edit in trace.edits.values()), trace.unedited
+    outcome = f"the output at x2 is <b>{_result(trace, 1)}</b>; unedited it is {_result(plain, 1)}"
+    changes = [
+        f"{escape(after.name)} {len(before.flipped):,} → {len(after.flipped):,}"
+        for before, after in zip(plain, trace)
+        if len(before.flipped) != len(after.flipped)
+    ]
+    flips = f"Flips: {', '.join(changes)}." if changes else "Each layer has as many flips as before."
+    edited = f"With {count:,} neuron{'s' * (count != 1)} edited"
+    return f"<div class='dct-effect' role='status'>{edited}, {outcome}. {flips}</div>"
 
 
 def layer_html(layer: LayerTrace) -> str:
@@ -77,13 +94,14 @@ def layer_html(layer: LayerTrace) -> str:
     return f"<div class='dct-columns'><div style='flex:2 1 380px'>{table}</div><div>{lists}</div></div>"
 
 
-def neuron_heading(neuron: Neuron) -> str:
+def neuron_heading(neuron: Neuron, others: int = 0) -> str:
     marks = _marks(neuron.trace[neuron.layer], neuron.number)
     edit = neuron.trace.edits.get(neuron.layer)
     marks += ["edited"] * (edit is not None and not np.isnan(edit[neuron.number]))
     layer = neuron.trace.subject.layer(neuron.layer)
     if len(layer.shape) > 1:
         marks += ["row {}, column {}, channel {}".format(*np.argwhere(layer.grid == neuron.number)[0])]
+    marks += [f"and {others:,} more chosen"] * bool(others)
     values = "u {:.4g} → {:.4g}, &nbsp;v {:.4g} → {:.4g}".format(*neuron.u, *neuron.v)
     tags = " ".join(f"<span class='dct-tag'>{mark}</span>" for mark in marks)
     return f"<b>{escape(neuron.layer)}[{neuron.number}]</b> &nbsp;{values} &nbsp;{tags}"
@@ -94,28 +112,38 @@ def neuron_html(neuron: Neuron) -> str:
     subject, u = neuron.trace.subject, neuron.distribution
     pictures = "".join(
         f"<div>{thumbnail(subject, subject.x[n], f'input {n}')}#{n}<br>u {u[n]:.3g}</div>"
-        for n in neuron.most_exciting(8)
+        for n in neuron.most_exciting(10)
     )
     columns = {
         "What changed its u most": _contributions(neuron),
-        f"Its u over the data: positive on {np.mean(u >= 0):.1%}": _histogram(u, neuron.u),
+        f"Its u on the data: + on {np.mean(u >= 0):.1%}": _histogram(u, neuron.u),
         "The inputs that excite it most": f"<div class='dct-pictures'>{pictures}</div>",
     }
     parts = (f"<div><div class='dct-heading'>{title}</div>{body}</div>" for title, body in columns.items())
     return f"<div class='dct-columns'>{''.join(parts)}</div>"
 
 
-def _outcome(trace: Trace) -> str:
-    subject, output = trace.subject, trace[trace.subject.head.layer]
+def _result(trace: Trace, which: int) -> str:
+    """At x1 (0) or x2 (1): the label with its probability, or a regressor's first outputs."""
+    head = trace.subject.head
+    output = trace[head.layer]
     if trace.labels is None:
-        values = [", ".join(f"{x:.4g}" for x in v[:3]) + " …" * (len(v) > 3) for v in (output.v1, output.v2)]
-        return "<b>output</b>x1: {}<br>x2: {}".format(*values)
+        v = (output.v1, output.v2)[which]
+        return ", ".join(f"{x:.4g}" for x in v[:3]) + " …" * (len(v) > 3)
+    chance = softmax(head.logits((output.u1, output.u2)[which][None])).max()
+    return f"{escape(trace.subject.class_names[trace.labels[which]])} ({chance:.1%})"
+
+
+def _outcome(trace: Trace) -> str:
+    subject = trace.subject
+    if trace.labels is None:
+        return f"<b>output</b>x1: {_result(trace, 0)}<br>x2: {_result(trace, 1)}"
     lines = []
-    for name, label, number in zip(("x1", "x2"), trace.labels, trace.numbers):
+    for which, (label, number) in enumerate(zip(trace.labels, trace.numbers)):
         truth = label if number is None or subject.accuracy is None else subject.truth[number]
         wrong = f"<br>should be {escape(subject.class_names[truth])}" * int(truth != label)
         look = "dct-alert" * (label != trace.labels[0])
-        lines.append(f"<div>{name}: <b class='{look}'>{escape(subject.class_names[label])}</b>{wrong}</div>")
+        lines.append(f"<div>x{which + 1}: <b class='{look}'>{_result(trace, which)}</b>{wrong}</div>")
     return f"<b>label</b><div role='status' class='dct-labels'>{''.join(lines)}</div>"
 
 

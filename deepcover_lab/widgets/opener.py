@@ -1,5 +1,6 @@
 """The way in: an example, or the user's own model and data."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -42,6 +43,7 @@ OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "scale": ("Scale", "1/255, or one a channel with commas", _numbers),
     "offset": ("Offset", "added after scaling", _numbers),
 }
+OPTION_NAME = r"\w+(?==)|\w+_\w+"  # as an error message mentions one
 
 
 class FileField(w.HBox):
@@ -88,7 +90,7 @@ class Opener(Panel):
         self.scales = w.RadioButtons(description="Scale", layout={"display": "none", "width": "auto"})
         hints = {
             "Model": "path of a .keras or .h5 file",
-            "Data": "path of an .npz, .npy, IDX or CSV file, or of a folder of images",
+            "Data": "path: .npz, .npy, IDX, CSV or an image folder",
             "Labels": "optional, if the data file has none",
         }
         self.files = {
@@ -140,9 +142,7 @@ class Opener(Panel):
             )
             return
         super().fail(error)
-        if named := [
-            name for name in OPTIONS if f"{name}=" in str(error) or "_" in name and name in str(error)
-        ]:
+        if named := [name for name in OPTIONS if name in re.findall(OPTION_NAME, str(error))]:
             self.more.value = True
             self.notice.say(
                 f"{error}\nUse More options: {', '.join(OPTIONS[name][0] for name in named)}.", "error"

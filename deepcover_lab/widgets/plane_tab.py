@@ -27,8 +27,8 @@ class PlaneTab(Panel):
     """For a subject with two inputs. `inputs` is (2, 2), x1 then x2, and `suite` is what they cover."""
 
     def __init__(self, subject: "Subject") -> None:
-        self._window = plane.whole_window(subject)
         super().__init__()
+        self._window = plane.whole_window(subject)
         self.subject, self.view = subject, PlaneView(subject)
         self.inputs = subject.flat[[0, min(1, len(subject.x) - 1)]].astype(float)
         self.suite: Suite | None = None

@@ -11,6 +11,7 @@ from deepcover_lab.debug.tracing import Trace, trace
 from deepcover_lab.errors import InputError
 from deepcover_lab.views import palette
 from deepcover_lab.views import trace as views
+from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.heatmap import Heatmap, Mark, Row, flipped, signed
 from deepcover_lab.views.mosaic import Mosaic
 from deepcover_lab.widgets.host import BokehHost
@@ -20,6 +21,7 @@ from deepcover_lab.widgets.style import card, controls, set_visible, styled
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
+HINT = "Orange is + and blue is −. Click a neuron; drag or shift-click to edit several."
 MOST_MISTAKES = 200
 MOST_OUTLINES = 60  # more would hide the values; they are still listed
 SHOWN = {"u, before": "u", "v, activated": "v"}
@@ -32,24 +34,32 @@ class StepTab(Panel):
         super().__init__()
         self.subject = subject
         self.trace: Trace | None = None
+        self.chosen: list[int] = []  # the neurons that an edit applies to
         self._drawing = (
             threading.RLock()
         )  # a new trace arrives on the worker's thread, a step on the kernel's
         self._profiler = self.new_worker()
         self._mosaics: dict[tuple[str, int], Mosaic] = {}
-        self._heatmap = Heatmap(["at x1", "at x2", "changed sign"], self.guarded(self._picked))
+        self._heatmap = Heatmap(["at x1", "at x2", "changed sign"], self.guarded(self._picked), 820)
         self.host = BokehHost(self._heatmap.figure)
-        self.path, self.table, self.heading, self.profile = (w.HTML() for _ in range(4))
+        self.path, self.table, self.heading, self.effect, self.profile = (
+            styled(w.HTML(), "dc-trace") for _ in range(5)
+        )
+        self._caption = styled(w.HTML(), "dc-soft")
         inputs, steps, edits = self._input_controls(), self._step_controls(), self._neuron_controls()
         self._body = w.VBox(
             [
                 card("Layers", steps, self.path, note=views.DIFFERENCE),
-                card("This layer", self.host, self.table, note="Orange is + and blue is −. Click a neuron."),
-                card("This neuron", edits, self.profile, note="What if it were different at x2?"),
+                card("This layer", self._caption, self.host, self.table, note=HINT),
+                card(
+                    "This neuron", edits, self.effect, self.profile, note="What if it were different at x2?"
+                ),
             ]
         )
         set_visible(self._body, False)
-        self.fill(inputs, self.notice, self._body)
+        # The styles go in once: a new <style> at each step would restyle the whole page.
+        styles = w.HTML(views.styled(""), layout={"display": "none"})
+        self.fill(styles, inputs, self.notice, styled(self._body, "dc-suite"))
         self.show(
             *(self.mistakes.options[0][1:] if self.mistakes.options else (0, min(1, len(subject.x) - 1)))
         )
@@ -74,9 +84,7 @@ class StepTab(Panel):
         offers = [
             (f"#{n}: {names[subject.truth[n]]}, labelled {names[subject.predictions[n]]}", n) for n in wrong
         ]
-        self.mistakes = w.Dropdown(
-            description="Or a mistake, against the nearest correct input", options=offers
-        )
+        self.mistakes = w.Dropdown(description="Or a mislabelled input as x2", options=offers)
         set_visible(self.mistakes, bool(offers))
         for number in self.numbers:
             self.on(number, self._typed)
@@ -101,7 +109,7 @@ class StepTab(Panel):
 
     def _neuron_controls(self) -> w.Box:
         self.neuron = w.BoundedIntText(description="Neuron")
-        self.on(self.neuron, self._draw_neuron)
+        self.on(self.neuron, lambda: self._picked(self.layer.value, [self.neuron.value], False))
         self._edit_buttons = [
             self.button("Set to its value at x1", partial(self._edit, "x1")),
             self.button("Switch off", partial(self._edit, "off")),
@@ -133,14 +141,21 @@ class StepTab(Panel):
         else:
             self.layer.value = layer
 
-    def _picked(self, _layer: str, neurons: list[int], _shift: bool) -> None:
-        self.neuron.value = neurons[0]
+    def _picked(self, _layer: str, neurons: list[int], shift: bool) -> None:
+        self._choose(sorted({*neurons, *(self.chosen if shift else ())}), neurons[0])
+        self._draw_neuron()
+
+    def _choose(self, neurons: list[int], shown: int) -> None:
+        self.chosen = neurons
+        with self.quietly():
+            self.neuron.max = self.subject.layer(self.layer.value).size - 1
+            self.neuron.value = shown
 
     def _edit(self, to: str) -> None:
-        self.work(partial(self._shown.what_if, (self.layer.value, self.neuron.value), to), self._edited)
+        self.work(partial(self._shown.what_if, (self.layer.value, self.chosen), to), self._edited)
 
     def _undo(self) -> None:
-        self.work(partial(trace, self.subject, self._shown.x1, self._shown.x2), self._edited)
+        self.work(lambda: self._shown.unedited, self._edited)
 
     def _traced(self, traced: Trace) -> None:
         with self._drawing:
@@ -163,28 +178,27 @@ class StepTab(Panel):
     def _enter_layer(self) -> None:
         with self._drawing:
             layer = self._shown[self.layer.value]
-            with self.quietly():
-                self.neuron.max = len(layer.u1) - 1
-                self.neuron.value = layer.most_changed
+            self._choose([layer.most_changed], layer.most_changed)
             for button in self._edit_buttons:
                 button.disabled = layer.name == self.subject.head.layer
             self._draw()
 
     def _draw(self) -> None:
-        self.path.value = views.styled(views.path_html(self._shown, self.layer.value))
-        self.table.value = views.styled(views.layer_html(self._shown[self.layer.value]))
+        self.path.value = views.path_html(self._shown, self.layer.value)
+        self.effect.value = views.effect_html(self._shown)
+        self.table.value = views.layer_html(self._shown[self.layer.value])
         self._draw_neuron()
 
     def _draw_neuron(self) -> None:
         with self._drawing:
             neuron = self._shown.neuron(self.layer.value, self.neuron.value)
-            self.heading.value = views.styled(views.neuron_heading(neuron))
+            self.heading.value = views.neuron_heading(neuron, len(self.chosen) - 1)
             self.profile.add_class("dc-stale")
             self._draw_heatmap()
             self.work(partial(views.neuron_html, neuron), self._profiled, self._profiler)
 
     def _profiled(self, html: str) -> None:
-        self.profile.value = views.styled(html)
+        self.profile.value = html
         self.profile.remove_class("dc-stale")
 
     def _draw_heatmap(self) -> None:
@@ -194,8 +208,9 @@ class StepTab(Panel):
             values = (layer.u1, layer.u2) if kind == "u" else (layer.v1, layer.v2)
             scale = float(np.abs(values).max())
             panels = [signed(x, kind, scale) for x in values] + [flipped(layer.u1, layer.u2)]
-            self._heatmap.show([Row(mosaic, panels, _caption(mosaic))])
-            marks = [Mark(layer.name, [self.neuron.value], palette.CONDITION)]
+            self._heatmap.show([Row(mosaic, panels)])
+            self._caption.value = escape(_caption(mosaic))
+            marks = [Mark(layer.name, self.chosen, palette.CONDITION)]
             for neurons, colour in ((layer.dead, palette.ALERT), (layer.always_on, palette.DECISION)):
                 marks += [Mark(layer.name, neurons, colour, 2)] * (len(neurons) <= MOST_OUTLINES)
             self._heatmap.mark(marks[::-1])

@@ -1,0 +1,39 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+from playwright.sync_api import expect
+
+import deepcover_lab.examples
+
+FILES = Path(deepcover_lab.examples.__file__).parent / "files"
+CELL = """
+import tempfile
+import deepcover_lab as dc
+tempfile.tempdir = {folder!r}
+lab = dc.lab()
+lab
+"""
+
+
+def test_an_uploaded_model_and_data_reach_a_witness_and_leave_no_file(open_notebook, tmp_path):
+    with np.load(FILES / "digits.npz") as digits:
+        np.savez(tmp_path / "my digits.npz", x=digits["x"].astype(float), y=digits["y"])
+    assert (tmp_path / "my digits.npz").stat().st_size > 10 * 2**20  # more than one message can hold
+    shutil.copy(FILES / "mnist.keras", tmp_path / "mine.keras")
+    (scratch := tmp_path / "scratch").mkdir()
+    notebook = open_notebook([CELL.format(folder=str(scratch))], viewport=(1440, 1400))
+    page = notebook.page
+
+    for what, name in {"model": "mine.keras", "data": "my digits.npz"}.items():
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name=f"Upload {what}").press("Enter")
+        chooser.value.set_files(tmp_path / name)
+        page.get_by_placeholder(f"{name} (uploaded)").wait_for()
+    assert len(list(scratch.glob("deepcover-upload-*/*"))) == 2
+
+    page.get_by_role("button", name="Open", exact=True).click()
+    page.get_by_label("scale=1/255: accuracy 9").check()
+    page.get_by_role("button", name="Open", exact=True).click()
+    expect(page.locator(".jp-OutputArea")).to_contain_text("dc.cover(", timeout=60_000)
+    assert not list(scratch.glob("deepcover-upload-*"))

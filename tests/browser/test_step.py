@@ -1,0 +1,75 @@
+import pytest
+from jupyter_driver import NotebookPage
+from playwright.sync_api import expect
+
+CELL = """
+import deepcover_lab as dc
+from deepcover_lab.widgets.step_tab import StepTab
+tab = StepTab(dc.example("toy"))
+tab.wait()
+tab
+"""
+
+
+@pytest.fixture(scope="module")
+def opened(browser, server):
+    with NotebookPage(server, browser, [CELL], viewport=(1440, 1400)) as notebook:
+        notebook.page.wait_for_selector(".deepcover-host:not([data-paints='0'])")
+        yield notebook
+
+
+@pytest.fixture
+def page(opened):
+    opened.execute("tab.show(0, 1); tab.wait()")
+    shows(opened.page, ".dct-path", "x2 #1")
+    return opened.page
+
+
+def shows(page, selector, text):
+    expect(page.locator(selector)).to_contain_text(text, timeout=30_000)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).press("Enter")
+
+
+def enter(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    page.get_by_label(label, exact=True).press("Enter")
+
+
+def test_the_keyboard_steps_and_runs_to_a_flip(page):
+    press(page, "Forward")
+    shows(page, ".dct-here", "output2 of 3 flip")
+    press(page, "Back")
+    shows(page, ".dct-here", "hidden1 of 3 flip")
+    enter(page, "x1: input no.", "2")
+    shows(page, ".dct-path", "x1 #2")
+    enter(page, "x2: input no.", "3")
+    shows(page, ".dct-here", "hidden0 of 3 flip")
+    press(page, "Run to first flip")
+    shows(page, ".dct-here", "output")
+
+
+def test_switching_a_neuron_off_changes_the_label_until_it_is_undone(page):
+    enter(page, "Neuron", "1")
+    shows(page, ".dc-controls .dc-trace", "hidden[1]")
+    press(page, "Switch off")
+    shows(page, ".dct-effect", "is 0 (33.3%); unedited it is 1 (98.2%)")
+    press(page, "Undo edits")
+    shows(page, ".dct-labels", "x2: 1 (98.2%)")
+
+
+def test_a_click_on_the_heatmap_chooses_a_neuron(page):
+    x, y = page.locator(".deepcover-host").evaluate("""el => {
+        const {left, top, cell} = el.bokehDocument.get_model_by_name("panels").data
+        const {x_scale, y_scale} = el.bokehView.frame, box = el.bokehView.el.getBoundingClientRect()
+        return [box.x + x_scale.compute(left[1] + 2.5 * cell[1]), box.y + y_scale.compute(top[1] + cell[1] / 2)]
+    }""")
+    page.mouse.click(x, y)
+    shows(page, ".dc-controls .dc-trace", "hidden[2]")
+
+
+def test_a_mistake_is_shown_in_the_tab(page):
+    enter(page, "x2: input no.", "99")
+    shows(page, ".dc-panel [role=alert]", "There is no input 99")
