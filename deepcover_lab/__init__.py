@@ -23,6 +23,8 @@ _MODULES = {
     "export.images": ["write_images"],
     "export.report": ["write_report"],
     "widgets.plots": ["plot_distances", "plot_layers", "plot_lp_sizes", "plot_map", "plot_top_k"],
+    "widgets.lab": ["lab"],
+    "widgets.magic": ["load_ipython_extension"],
     "examples": ["EXAMPLES", "example", "training_data"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

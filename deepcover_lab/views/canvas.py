@@ -61,4 +61,4 @@ def shorten(text: str, length: int) -> str:
 
 def number(u: float) -> str:
     """Three digits, with the sign that the criteria give it."""
-    return f"{'+' if u >= 0 else MINUS}{abs(u):.3g}"
+    return f"{'+' if u >= 0 else MINUS}{abs(u):{'.0f' if 999 < abs(u) < 1e6 else '.3g'}}"

@@ -161,6 +161,10 @@ class Heatmap:
         fill(self._dots, dots)
         fill(self._captions, [(MARGIN, top - 10, row.caption, "left") for top, row in zip(self._tops, rows)])
 
+    def name_panels(self, titles: Sequence[str]) -> None:
+        self._titles = titles
+        fill(self._headings, [(frame.left, 9, title, "left") for frame, title in zip(self._frames, titles)])
+
     def mark(self, marks: Sequence[Mark]) -> None:
         """Outline these neurons in every panel of their layer, in place of earlier marks."""
         outlines = []
@@ -198,7 +202,7 @@ class Heatmap:
                 rules += [(x, top + i * cell, x + width * cell, top + i * cell) for i in range(1, height)]
         self._frames, self._tops, self._mosaics = frames, tops, [row.mosaic for row in rows]
         fill(self._rules, rules)
-        fill(self._headings, [(left, 9, title, "left") for left, title in zip(lefts, self._titles)])
+        self.name_panels(self._titles)
         fill(
             self._panels,
             [

@@ -67,7 +67,7 @@ class InputsView:
         whole = np.abs(np.ravel(end) - inputs[0]) / self._span
         difference = (second - first) / (whole.max() or 1)
         if self._picture is None:
-            rows = np.sort(np.argsort(-whole.round(6), kind="stable")[:MOST_BARS])
+            rows = moving_most(whole)
             self._bars(rows, [*inputs, inputs[1] - inputs[0]], [first, second, difference])
             return
         images = [as_rgb(first, self._picture), as_rgb(second, self._picture)]
@@ -109,6 +109,10 @@ class InputsView:
             texts.append((NAMES, TITLE + self._height - BAR / 2, note, "left"))
         fill(self._boxes, boxes)
         fill(self._texts, texts)
+
+
+def moving_most(moves: Array) -> Array:
+    return np.sort(np.argsort(-np.abs(moves).round(6), kind="stable")[:MOST_BARS])
 
 
 def as_rgb(shares: Array, picture: tuple[int, ...]) -> Array:

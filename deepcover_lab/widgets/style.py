@@ -16,11 +16,15 @@ W = TypeVar("W", bound=widgets.DOMWidget)
 _COLOURS = ("POSITIVE", "NEGATIVE", "CONDITION", "DECISION", "ALERT", "MUTED")
 
 
-def stylesheet() -> widgets.HTML:
-    """Invisible. It styles whatever is inside a widget with the class `dc-lab`."""
+def style_html() -> str:
     colours = "".join(f"--dc-{name.lower()}: {getattr(palette, name)};" for name in _COLOURS)
     rules = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
-    return widgets.HTML(f"<style>.dc-lab {{{colours}}}\n{rules}</style>", layout={"display": "none"})
+    return f"<style>.dc-lab {{{colours}}}\n{rules}</style>"
+
+
+def stylesheet() -> widgets.HTML:
+    """Invisible. It styles whatever is inside a widget with the class `dc-lab`."""
+    return widgets.HTML(style_html(), layout={"display": "none"})
 
 
 def styled(widget: W, *classes: str) -> W:
@@ -29,8 +33,12 @@ def styled(widget: W, *classes: str) -> W:
     return widget
 
 
+def heading_html(title: str, note: str = "") -> str:
+    return f'<h4 class="dc-heading">{escape(title)} <small>{escape(note)}</small></h4>'
+
+
 def heading(title: str, note: str = "") -> widgets.HTML:
-    return widgets.HTML(f'<h4 class="dc-heading">{escape(title)} <small>{escape(note)}</small></h4>')
+    return widgets.HTML(heading_html(title, note))
 
 
 def card(title: str, *children: widgets.Widget, note: str = "") -> widgets.VBox:

@@ -1,0 +1,64 @@
+"""The pair: conditions wired to the decision, each edge as wide as its share of the decision's change."""
+
+import numpy as np
+from bokeh.models import Bezier, Scatter
+
+from deepcover_lab.views import palette
+from deepcover_lab.views.canvas import add_text, canvas, fill, number, shorten, source
+from deepcover_lab.views.scene import OTHERS, Scene
+
+WIDTH, HEIGHT = 480, 156
+LEFT, RIGHT, WIDEST = 150, 385, 13
+
+
+class PairView:
+    def __init__(self) -> None:
+        self.figure = plot = canvas(WIDTH, HEIGHT, "pair")
+        plot.styles = {"height": f"{HEIGHT}px"}
+        self._edges = source("y", "width", "colour")
+        self._nodes = source("x", "y", "size", "fill", "ring")
+        self._nodes.name = "nodes"
+        middle, bend = HEIGHT / 2, (LEFT + RIGHT) / 2
+        curve = Bezier(x0=LEFT, y0="y", cx0=bend + 40, cy0="y", cx1=bend, cy1=middle, x1=RIGHT, y1=middle)
+        curve.update(line_width="width", line_color="colour")
+        plot.add_glyph(self._edges, curve)
+        node = Scatter(x="x", y="y", size="size", fill_color="fill", line_color="ring", line_width=3)
+        plot.add_glyph(self._nodes, node)
+        self._names = add_text(plot, 12, text_font_style="bold")
+        self._texts = add_text(plot, 11)
+
+    def show(self, scene: Scene) -> None:
+        witness, edges = scene.witness, scene.edges
+        largest = max(abs(edge.effect) for edge in edges) or 1
+        step = HEIGHT / (OTHERS + 2)
+        self._rows = HEIGHT / 2 + (np.arange(len(edges)) - (len(edges) - 1) / 2) * step
+        name = shorten(witness.decision.layer, 14)
+        lines = []
+        texts: list[tuple] = []
+        names = [(RIGHT + 8, HEIGHT / 2 - 30, f"{name}[{witness.decision.neurons[0]}]", "center")]
+        for y, edge in zip(self._rows, edges):
+            colour = palette.CONDITION if edge.is_chosen else f"{palette.MUTED}70"
+            lines.append((y, 0.75 + WIDEST * abs(edge.effect) / largest, colour))
+            label = f"{len(edge.neurons):,} {'neurons' if edge.is_chosen else 'others'}"
+            if len(edge.neurons) == 1:
+                label = f"{shorten(witness.condition.layer, 10)}[{edge.neurons[0]}]"
+            (names if edge.is_chosen else texts).append((LEFT - 16, y, label, "right"))
+        fill(self._edges, lines[::-1])  # the chosen edge goes on top
+        fill(self._names, names)
+        self._labels = texts
+
+    def move(self, scene: Scene, u: dict[str, np.ndarray]) -> None:
+        """Colour the neurons by their signs at one input."""
+        witness, nodes = scene.witness, []
+        for y, edge in zip(self._rows, scene.edges):
+            ring = palette.CONDITION if edge.is_chosen else None
+            nodes.append(
+                (LEFT, y, 17 if ring else 14, _colour(u[witness.condition.layer][edge.neurons]), ring)
+            )
+        decision = u[witness.decision.layer][witness.decision.neurons[0]]
+        fill(self._nodes, [*nodes, (RIGHT + 8, HEIGHT / 2, 34, _colour(decision), palette.DECISION)])
+        fill(self._texts, [*self._labels, (RIGHT + 8, HEIGHT / 2 + 31, f"u = {number(decision)}", "center")])
+
+
+def _colour(u: np.ndarray) -> str:
+    return palette.POSITIVE if np.all(u >= 0) else palette.NEGATIVE if np.all(u < 0) else palette.MUTED

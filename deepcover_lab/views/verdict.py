@@ -1,0 +1,127 @@
+"""A witness in words and numbers: the verdict, the MC/DC table, and the criterion's clauses one by one."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from deepcover_lab.criteria.changes import flips
+from deepcover_lab.criteria.features import Feature
+from deepcover_lab.search.results import Witness
+from deepcover_lab.subject.domain import LEVELS
+from deepcover_lab.views.canvas import MINUS, escape, number
+from deepcover_lab.views.scene import Scene
+
+if TYPE_CHECKING:
+    from deepcover_lab.subject.subject import Subject
+
+FOUND_BY = {"lp": "found by the LP", "gradient": "found by gradient search", "given": "two given inputs"}
+
+
+class Check(NamedTuple):
+    holds: bool
+    claim: str
+    evidence: str
+
+
+def checks(scene: Scene) -> list[Check]:
+    """Each is decided by the criterion's own clause."""
+    witness = scene.witness
+    clause, layer = witness.criterion.condition, scene.subject.layer(witness.condition.layer)
+    u1, u2 = (frame.u[layer.name][None] for frame in (scene.first, scene.second))
+    size = len(witness.condition.neurons)
+    allowed, flipped = int(clause.allowance(layer, size)), int(flips(u1, u2).sum())
+    claim = f"No {'other ' * bool(allowed)}sign in its layer changes"
+    if allowed > size:
+        claim = f"At most {allowed:,} signs in its layer change"
+    evidence = f"{flipped:,} of {layer.size:,} flipped"
+    if clause.change is None:
+        claim = "No sign in the condition layer changes"
+    if clause.distance is not None:
+        claim += f", and its {type(clause.distance).__name__} distance is at most {clause.distance.d:g}"
+        evidence += f"; {clause.distance.between(u1, u2, layer)[0]:.3g}"
+    rest = Check(bool(clause.layer_holds(u1, u2, layer, size)[0]), claim, evidence)
+    return [*_feature_check(scene, "condition"), rest, *_feature_check(scene, "decision")]
+
+
+def _feature_check(scene: Scene, role: str) -> list[Check]:
+    clause, feature = getattr(scene.witness.criterion, role), getattr(scene.witness, role)
+    if clause.change is None:
+        return []
+    u1, u2, seen = scene.values(feature)
+    shown = clause.shows(u1, u2, seen)
+    evidence = f"{number(u1[0])} → {number(u2[0])}" if len(u1) == 1 else f"{shown.sum()} of {len(u1)} neurons"
+    claim = f"The {role} {clause.change.describe()}{'' if clause.flips_sign else ', keeping its sign'}"
+    return [Check(bool(shown.all()), claim, evidence)]
+
+
+def checklist_html(scene: Scene) -> str:
+    decisive = scene.witness.decisive
+    claim = "Decisive: the condition is the cause" if decisive else "Not decisive: a coincidence"
+    evidence = f"{number(scene.held)} without it" if len(scene.witness.decision.neurons) == 1 else ""
+    rows = [("✓" if check.holds else "✗", *check[1:]) for check in checks(scene)]
+    rows.append(("✓" if decisive else "○", claim, evidence))
+    body = "".join(
+        f'<tr><td class="{"dc-tick" if mark == "✓" else "dc-cross"}">{mark}</td><td>{escape(claim)}</td>'
+        f'<td class="dc-soft">{escape(evidence)}</td></tr>'
+        for mark, claim, evidence in rows
+    )
+    return f'<table class="dc-checks">{body}</table>'
+
+
+def table_html(scene: Scene) -> str:
+    """The two inputs as two rows of an MC/DC table: signs, or values where the criterion is about them."""
+    witness, criterion = scene.witness, scene.witness.criterion
+    source, target = witness.condition.layer, witness.decision.layer
+    columns = [(source, n, "condition") for n in witness.condition.neurons[:3] if not criterion.whole_layer]
+    columns += [(source, e.neurons[0], "") for e in scene.edges if len(e.neurons) == 1 and not e.is_chosen]
+    columns = columns[:5] + [(target, n, "decision") for n in witness.decision.neurons[:2]]
+
+    def cell(u: float, role: str) -> str:
+        text = number(u) if role and not getattr(criterion, role).flips_sign else "+" if u >= 0 else MINUS
+        return f'<td class="dc-{"plus" if u >= 0 else "minus"} dc-{role or "other"}">{text}</td>'
+
+    titles = "".join(f'<th class="dc-{role or "other"}">{neuron}</th>' for _, neuron, role in columns)
+    rows = "".join(
+        f"<tr><th>{name}</th>{''.join(cell(frame.u[layer][n], role) for layer, n, role in columns)}</tr>"
+        for name, frame in (("x1", scene.first), ("x2", scene.second))
+    )
+    return f'<table class="dc-mcdc"><tr><th>neuron</th>{titles}</tr>{rows}</table>'
+
+
+def verdict_html(witness: Witness, subject: "Subject | None") -> str:
+    condition = witness.condition.layer if witness.criterion.whole_layer else feature_name(witness.condition)
+    facts = [distance_text(witness, subject), "decisive" if witness.decisive else "not decisive"]
+    if witness.labels:
+        before, after = (subject.class_names[label] if subject else label for label in witness.labels)
+        changes = f"{'adversarial' if witness.adversarial else 'label changes'}: {before} → {after}"
+        facts.append(f"label stays {before}" if witness.labels[0] == witness.labels[1] else changes)
+    chips = " ".join(f'<span class="dc-chip">{escape(fact)}</span>' for fact in facts)
+    return (
+        f'<div class="dc-message dc-good dc-verdict" role="status"><b>Covered: {escape(condition)} → '
+        f"{escape(feature_name(witness.decision))}</b> {chips} "
+        f"<small>{FOUND_BY[witness.method]}, confirmed by Keras</small></div>"
+    )
+
+
+def title_html(subject: "Subject") -> str:
+    score = "no labels, so no accuracy" if subject.head.classes else "a regressor, so no accuracy"
+    if subject.accuracy is not None:
+        score = f"accuracy {subject.accuracy:.1%}"
+    size = f"{len(subject.x):,} inputs · {len(subject.layers)} layers · {subject.network.neurons:,} neurons"
+    return (
+        f'<div class="dc-title"><b>{escape(subject.name)}</b><span class="dc-chip">{score}</span>'
+        f"<small>{size}</small></div>"
+    )
+
+
+def feature_name(feature: Feature) -> str:
+    count = len(feature.neurons)
+    inside = ", ".join(map(str, feature.neurons)) if count <= 4 else f"{count:,} neurons"
+    return f"{feature.layer}[{inside}]"
+
+
+def distance_text(witness: Witness, subject: "Subject | None") -> str:
+    if subject and subject.domain.picture and subject.domain.in_whole_levels:
+        levels = np.round(witness.distance * LEVELS, 2)
+        return f"distance {levels:g} of {LEVELS} levels"
+    return f"distance {100 * witness.distance:.3g}% of the range"

@@ -1,0 +1,159 @@
+"""The lab's choices: the arguments of one `cover` call, always valid together."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from deepcover_lab.criteria.criteria import SS, Criterion, as_criterion
+from deepcover_lab.criteria.features import Feature, as_feature
+from deepcover_lab.errors import InputError, check_choice, check_number
+from deepcover_lab.lp.modelling import solver_named
+from deepcover_lab.search.one_pair import checked_pair, cover
+from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.search.task import GOALS, METHODS, RADIUS
+from deepcover_lab.views.mosaic import coordinates
+
+if TYPE_CHECKING:
+    from deepcover_lab.subject.subject import Subject
+
+LARGE_OMEGA = 0.005
+OPENING_TRIES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Choices:
+    criterion: Criterion
+    condition: Feature
+    decision: Feature
+    goal: str = "decisive"
+    radius: float = RADIUS
+    start: Any = None
+    method: str = "auto"
+    solver: str = "glpk"
+    constraints: Callable[[Any], Any] | None = None
+
+    @classmethod
+    def first(cls, subject: "Subject") -> "Choices":
+        """Some pair: of the first two layers or, in a large model, after the smallest."""
+        if not subject.adjacent:
+            raise InputError("This model has one layer, so it has no pairs. The lab needs a hidden layer.")
+        by_size = sorted(subject.adjacent, key=lambda names: subject.layer(names[0]).size)
+        source, target = (subject.adjacent if subject.is_small else by_size)[0]
+        return cls(SS(0.0 if subject.is_small else LARGE_OMEGA), *some_pair(subject, source, target))
+
+    def revised(self, subject: "Subject", **changes: Any) -> "Choices":
+        """With these changes, checked. If just one of the two features is given, the other follows it."""
+        for name in changes:
+            check_choice("option", name, NAMES)
+        new = replace(self, **changes)
+        criterion, layers = as_criterion(new.criterion), subject.network.layers
+        condition, decision = new.condition, new.decision
+        if "condition" not in changes:
+            if self.criterion.whole_layer and not criterion.whole_layer:
+                condition = Feature(condition.layer, ())
+            condition = _condition_for(subject, as_feature(decision, layers), condition)
+            condition = condition.layer if criterion.whole_layer else condition  # type: ignore[assignment]
+        elif "decision" not in changes:
+            decision = _decision_for(subject, as_feature(condition, layers), decision)
+        condition, decision = checked_pair(subject, criterion, condition, decision)
+        check_choice("goal", new.goal, GOALS)
+        check_choice("method", new.method, METHODS)
+        check_number("radius", new.radius, above=0, at_most=1)
+        if "solver" in changes:
+            solver_named(new.solver)
+        if new.start is not None:
+            subject.one_input(new.start)
+        if not (new.constraints is None or callable(new.constraints)):
+            raise InputError("constraints must be a function of a Pyomo model, or None.")
+        return replace(new, criterion=criterion, condition=condition, decision=decision)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in NAMES[3:]}
+
+    def search(self, subject: "Subject", cancelled: Callable[[], bool]) -> Witness | NotFound:
+        condition = self.condition.layer if self.criterion.whole_layer else self.condition
+        return cover(subject, self.criterion, condition, self.decision, **self.options, cancelled=cancelled)
+
+    def code(self) -> str:
+        """The call that `search` makes."""
+        criterion = re.sub(r"(\w+\()", r"dc.\1", repr(self.criterion))
+        condition = self.condition.layer if self.criterion.whole_layer else self.condition
+        arguments = ["subject", criterion, repr(condition), repr(self.decision)]
+        for name, value in self.options.items():
+            value = value.item() if isinstance(value, np.generic) else value
+            if not isinstance(value, str | int | float | None):
+                arguments.append(f"{name}=lab.{name}")
+            elif value != getattr(Choices, name):
+                arguments.append(f"{name}={value!r}")
+        return f"dc.cover({', '.join(arguments)})"
+
+    def promising(self, subject: "Subject") -> Iterator["Choices"]:
+        """Pairs of the same layers that are likely to be covered: strong links between undecided neurons."""
+        source, target = self.condition.layer, self.decision.layer
+        wiring = subject.wiring(source, target)
+        before, after = (np.mean(subject.starts.u[name] >= 0, axis=0) for name in (source, target))
+        ranked = np.argsort(np.abs(after - 0.5) + (wiring.counts == 0), kind="stable")
+        for decision in ranked[: min(OPENING_TRIES, np.count_nonzero(wiring.counts))].tolist():
+            weights = np.zeros((1, len(after)), np.float32)
+            weights[0, decision] = 1
+            pull = np.abs(subject.network.slopes(target, weights, source)[0]) * before * (1 - before)
+            feeding = wiring.conditions_of(np.array([decision]))
+            pair = {"decision": (target, decision)}
+            if not self.criterion.whole_layer:
+                pair["condition"] = (source, int(feeding[pull[feeding].argmax()]))
+            yield self.revised(subject, **pair)
+
+
+NAMES = tuple(field.name for field in fields(Choices))
+
+
+def some_pair(subject: "Subject", source: str, target: str) -> tuple[Feature, Feature]:
+    """A connected pair near the middle of the feature maps, where pictures have their subject."""
+    wiring, grid = subject.wiring(source, target), subject.layer(target).grid
+    decision = int(grid[len(grid) // 2, grid.shape[1] // 2, 0])
+    decision = decision if wiring.counts[decision] else int(wiring.counts.argmax())
+    feeding = wiring.conditions_of(np.array([decision]))
+    return _among(subject, source, feeding, Feature(source, ())), Feature(target, (decision,))
+
+
+def _condition_for(subject: "Subject", decision: Feature, old: Feature) -> Feature:
+    sources = [a for a, b in subject.adjacent if b == decision.layer]
+    if not sources:
+        raise InputError(f"No layer feeds {decision.layer!r}, so it has no decisions. Choose a later layer.")
+    source = old.layer if old.layer in sources else sources[-1]
+    return _among(
+        subject, source, subject.wiring(source, decision.layer).conditions_of(_array(decision)), old
+    )
+
+
+def _decision_for(subject: "Subject", condition: Feature, old: Feature) -> Feature:
+    targets = [b for a, b in subject.adjacent if a == condition.layer]
+    if not targets:
+        raise InputError(
+            f"{condition.layer!r} feeds no layer, so it has no conditions. Choose an earlier one."
+        )
+    target = old.layer if old.layer in targets else targets[0]
+    return _among(
+        subject, target, subject.wiring(condition.layer, target).decisions_of(_array(condition)), old
+    )
+
+
+def _among(subject: "Subject", name: str, connected: np.ndarray, old: Feature) -> Feature:
+    """The old feature if it is connected; else the middle connected neuron, of its channel if possible."""
+    if not len(connected):
+        raise InputError(f"No neuron of {name!r} is connected to that choice. Choose another neuron.")
+    kept = _array(old) if old.layer == name else np.zeros(0, int)
+    if np.isin(kept, connected).any():
+        return old
+    rows, columns, channels = coordinates(subject.layer(name), connected)
+    wanted = coordinates(subject.layer(name), kept[0])[2] if len(kept) else 0
+    off_centre = np.abs(rows - rows.mean()) + np.abs(columns - columns.mean())
+    return Feature(name, (int(connected[np.lexsort([off_centre, channels != wanted])[0]]),))
+
+
+def _array(feature: Feature) -> np.ndarray:
+    return np.array(feature.neurons, int)

@@ -1,0 +1,267 @@
+"""The lab: its state as traits, the searches that follow from it, and its tabs."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import ipywidgets as widgets
+import traitlets
+
+from deepcover_lab.errors import InputError, check_choice
+from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.search.task import check_subject
+from deepcover_lab.views.scene import Frame, Scene
+from deepcover_lab.views.verdict import title_html
+from deepcover_lab.widgets import style
+from deepcover_lab.widgets.adopt import adopted
+from deepcover_lab.widgets.choices import NAMES, Choices
+from deepcover_lab.widgets.controls import Controls
+from deepcover_lab.widgets.explore import Explore
+from deepcover_lab.widgets.signs import Signs
+from deepcover_lab.widgets.tabs import LazyTabs
+from deepcover_lab.widgets.worker import Cancelled, Worker
+
+if TYPE_CHECKING:
+    from deepcover_lab.subject.subject import Subject
+
+Outcome = tuple[Choices, Scene | NotFound]
+NOT_SEARCHED = "  # searches for this pair afresh"
+
+
+class Lab(widgets.VBox):
+    """Set a choice, or several with `choose`, and the lab searches again. `wait()` for the `witness`."""
+
+    criterion, condition, decision = traitlets.Any(), traitlets.Any(), traitlets.Any()
+    goal, radius, start = traitlets.Any(), traitlets.Any(), traitlets.Any()
+    method, solver, constraints = traitlets.Any(), traitlets.Any(), traitlets.Any()
+    witness = traitlets.Any(help="None while searching, and if none was found")
+    result = traitlets.Any(read_only=True, help="The Witness or the NotFound; None while searching")
+    error = traitlets.Any(read_only=True, help="The exception on show, if any")
+
+    def __init__(self, subject: "Subject", *, witness: Witness | None = None, **options: Any) -> None:
+        check_subject(subject)
+        self._subject = subject
+        self._choices = Choices.first(subject).revised(subject, **options)
+        witness = None if witness is None else adopted(subject, witness)
+        self._worker = Worker()  # it does all the drawing, so that pictures never mix
+        self._scene: Scene | None = None
+        self._busy = True
+        super().__init__()
+        self._signs = Signs(subject, style.guarded(self._pick, self._fail), self._move)
+        self._explore = Explore(subject, Controls(subject, self.choose, self._fail), self._signs)
+        self._explore.slider.observe(self._move, "value")
+        self._tabs = LazyTabs(self._makers(), self._update_tab)
+        self._tabs.get("Explore")
+        self.children = [
+            style.stylesheet(),
+            widgets.HTML(title_html(subject)),
+            self._tabs.message,
+            self._tabs,
+        ]
+        self.add_class("dc-lab")
+        if witness is not None:
+            self.show(witness, options)
+        elif options.keys() & {"condition", "decision"}:
+            self.choose()
+        else:
+            self._begin(self._choices, self._opening)
+
+    def __repr__(self) -> str:
+        return f"<Lab on {self._subject!r}: {self._choices.code()}>" if self.comm else "<Lab, closed>"
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") and not hasattr(type(self), name) and "_tabs" in vars(self):
+            check_choice("option", name, [*NAMES, "witness", "position", "tab"])
+        super().__setattr__(name, value)
+
+    def choose(self, **changes: Any) -> None:
+        """Change any of `cover`'s arguments together, and search."""
+        choices = self._choices.revised(self.subject, **changes)
+        self._begin(
+            choices, lambda cancelled: self._drawable(choices, choices.search(self.subject, cancelled))
+        )
+
+    def show(self, result: Witness | NotFound, options: Mapping[str, Any] | None = None) -> None:
+        """Open this very result in Explore, with the controls set to match it and the search's `options`."""
+        if not isinstance(result, NotFound):
+            result = adopted(self.subject, result)
+        given = {
+            name: value for name, value in (options or {}).items() if name in NAMES and value is not None
+        }
+        given |= {name: getattr(result, name) for name in NAMES[:3]} | {"start": None, "constraints": None}
+        choices = self._choices.revised(self.subject, **given)
+        self._begin(choices, lambda _: self._drawable(choices, result), NOT_SEARCHED)
+        self.tab = "Explore"
+
+    def wait(self, timeout: float | None = None) -> Witness | NotFound | None:
+        """The result, once it is on show. A search's error is raised here too."""
+        if not self._worker.wait(timeout):
+            raise TimeoutError(f"The lab is still searching after {timeout} seconds.")
+        if self.error is not None:
+            raise self.error
+        return self.result
+
+    def close(self) -> None:
+        """Stop searching, and free every widget and figure."""
+        if self.comm is not None and "_tabs" in vars(self):
+            self._worker.close()
+            style.close_children(self)
+            self._scene = None
+        super().close()
+
+    @property
+    def subject(self) -> "Subject":
+        return self._subject
+
+    @property
+    def position(self) -> float:
+        """The slider, from 0 at x1 to 1 at x2."""
+        return self._explore.slider.value
+
+    @position.setter
+    def position(self, value: float) -> None:
+        if not (isinstance(value, int | float) and 0 <= value <= 1):
+            raise InputError(f"position runs from 0, at x1, to 1, at x2, not {value!r}.")
+        self._explore.slider.move_to(value)
+
+    @property
+    def tab(self) -> str:
+        return self._tabs.selected
+
+    @tab.setter
+    def tab(self, title: str) -> None:
+        check_choice("tab", title, self._tabs.titles)
+        self._tabs.selected_index = self._tabs.titles.index(title)
+
+    step = property(lambda self: self._tabs.get("Step"))
+    plane = property(lambda self: self._tabs.get("Plane") if "Plane" in self._tabs.titles else None)
+    coverage = property(lambda self: self._tabs.get("Coverage"))
+    lp = property(lambda self: self._tabs.get("LP"))
+
+    def _makers(self) -> dict[str, Callable[[], Any]]:
+        def later(name: str, *arguments: Any) -> Callable[[], Any]:
+            return lambda: getattr(import_module(f"{__package__}.{name.lower()}_tab"), f"{name}Tab")(
+                *arguments
+            )
+
+        plane = {"Plane": later("Plane", self.subject)} if self.subject.flat.shape[1] == 2 else {}
+        coverage = later("Coverage", self.subject, self.show)
+        makers = {"Explore": lambda: self._explore, "Step": later("Step", self.subject)}
+        return makers | plane | {"Coverage": coverage, "LP": later("Lp")}
+
+    def _update_tab(self, title: str, content: Any) -> str | None:
+        witness = self.witness
+        if title == "LP" or (title == "Plane" and witness):
+            content.show(witness)
+        elif title == "Step" and witness:
+            content.show(witness.x1, witness.x2)
+        if title in ("Step", "Plane") and not witness and not self._busy:
+            return "Explore has no witness for its pair, so this tab keeps the inputs that it had."
+        return None
+
+    @traitlets.validate(*NAMES)
+    def _checked(self, proposal: Any) -> Any:
+        name, value = proposal.trait.name, proposal.value
+        if value is getattr(self._choices, name):
+            return value
+        return getattr(self._choices.revised(self.subject, **{name: value}), name)
+
+    @traitlets.validate("witness")
+    def _checked_witness(self, proposal: Any) -> Witness | None:
+        is_ours = proposal.value is (self.result or None)
+        return proposal.value if is_ours else adopted(self.subject, proposal.value)
+
+    @traitlets.observe(*NAMES, "witness")
+    def _changed(self, change: Any) -> None:
+        if change.name == "witness":
+            if change.new is not None and change.new is not self.result:
+                self.show(change.new)
+        elif change.new is not getattr(self._choices, change.name):
+            self.choose(**{change.name: change.new})
+
+    def _pick(self, layer: str, neurons: list[int], adds: bool) -> None:
+        """A click outside the pair's layers moves the pair there: as the decision, if anything feeds it."""
+        choices = self._choices
+        is_fed = any(layer == target for _, target in self.subject.adjacent)
+        role = "condition" if layer == choices.condition.layer or not is_fed else "decision"
+        if role == "condition" and choices.criterion.whole_layer:
+            self.choose(**({"decision": (layer, neurons)} if is_fed else {"condition": layer}))
+            return
+        old = getattr(choices, role)
+        if adds and old.layer == layer:
+            neurons = sorted(set(old.neurons) ^ set(neurons)) or neurons
+        self.choose(**{role: (layer, neurons)})
+
+    def _begin(self, choices: Choices, job: Callable[[Cancelled], Outcome], remark: str = "") -> None:
+        if self.comm is None:
+            raise InputError("This lab is closed. Open another with dc.lab(subject).")
+        self._worker.cancel()
+        self._busy, self._scene = True, None
+        self._explore.searching()
+        self._publish(choices, None)
+        if self._choices is choices:  # an observer may have chosen again
+            self._worker.submit(job, lambda outcome: self._finish(*outcome, remark), self._failed)
+
+    def _drawable(self, choices: Choices, result: Witness | NotFound) -> Outcome:
+        return choices, Scene.of(self.subject, result) if isinstance(result, Witness) else result
+
+    def _opening(self, cancelled: Cancelled) -> Outcome:
+        tried = []
+        for choices in self._choices.promising(self.subject):
+            tried.append((choices, result := choices.search(self.subject, cancelled)))
+            if cancelled() or (isinstance(result, Witness) and (result.decisive or len(tried) > 1)):
+                break
+        return self._drawable(*next((pair for pair in reversed(tried) if pair[1]), tried[0]))
+
+    def _finish(self, choices: Choices, outcome: Scene | NotFound | Exception, remark: str = "") -> None:
+        self._explore.show(choices, outcome, remark)
+        self._busy, self._scene = False, outcome if isinstance(outcome, Scene) else None
+        self._publish(choices, outcome.witness if isinstance(outcome, Scene) else outcome)
+
+    def _failed(self, error: Exception) -> None:
+        self._finish(self._choices, error)
+
+    def _fail(self, error: Exception) -> None:
+        self._worker.cancel()
+        self._busy = True
+        self._worker.submit(lambda _: error, self._failed, self._explore.message.error)
+
+    def _publish(self, choices: Choices, outcome: Witness | NotFound | Exception | None) -> None:
+        self._choices = choices
+        self._explore.controls.show(choices)
+        failed = isinstance(outcome, Exception)
+        values = {name: getattr(choices, name) for name in NAMES}
+        values |= {"error": outcome if failed else None, "result": None if failed else outcome}
+        values["witness"] = values["result"] or None
+        for name, value in values.items():
+            if self._choices is choices:
+                self.set_trait(name, value)
+        self._tabs.outdate()
+
+    def _move(self, *_: Any) -> None:
+        """Follow the slider, or a turn of a heatmap's page."""
+        scene, position = self._scene, self.position
+
+        def draw(frame: Frame | None) -> None:
+            if scene and frame:
+                self._explore.move(scene, frame, position)
+            else:
+                self._explore.blank_signs()
+            self._explore.slider.drawn()
+
+        if not self._busy:
+            self._worker.submit(lambda _: scene.at(position) if scene else None, draw, self._failed)
+
+
+def lab(subject: "Subject | None" = None, **options: Any) -> Any:
+    """The lab on a subject. It takes `cover`'s arguments by name, or a `witness` to open on.
+
+    With no subject it asks for an example or for files, and then has the lab as `.lab`.
+    """
+    if subject is not None:
+        return Lab(subject, **options)
+    if options:
+        raise InputError("Options need a subject: dc.lab(subject, ...). dc.example() gives one.")
+    from deepcover_lab.widgets.lobby import Lobby
+
+    return Lobby(Lab)

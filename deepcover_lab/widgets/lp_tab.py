@@ -1,0 +1,98 @@
+"""The LP tab: the LP behind the current witness."""
+
+from pathlib import Path
+from typing import Any
+
+import ipywidgets as widgets
+
+from deepcover_lab.errors import InputError
+from deepcover_lab.lp.reduced import SolvedLp
+from deepcover_lab.search.results import Witness
+from deepcover_lab.views import lp_text
+from deepcover_lab.views.canvas import escape
+from deepcover_lab.widgets import style
+from deepcover_lab.widgets.worker import Worker
+
+QUICK = 400_000  # rows times variables; a larger Pyomo model is built only when asked for
+NO_LP = {
+    "gradient": "Gradient search found this witness, so there is no LP. To ask for one, set Search to lp.",
+    "lp": "This witness comes from a sweep, which keeps no LPs. To solve one, set Search to lp in Explore.",
+    "given": "These two inputs were given, so no LP was solved.",
+}
+
+
+class LpTab(widgets.VBox):
+    def __init__(self) -> None:
+        self._lp: SolvedLp | None = None
+        self._reader, self._writer = Worker(), Worker()
+        self.message, self._saved = style.MessageBox(), style.MessageBox()
+        self._facts, self._tight, self._model = widgets.HTML(), widgets.HTML(), widgets.HTML()
+        self.file_name = widgets.Text("pair.lp", description="File name", layout={"width": "200px"})
+        self.save_button = widgets.Button(
+            description="Save the LP", tooltip="In CPLEX LP format, with every row"
+        )
+        self._build = widgets.Button(description="Show the model")
+        self.save_button.on_click(self._saved.guard(self._save))
+        self._build.on_click(self._read)
+        self._body = widgets.VBox(
+            [
+                style.card("The LP", self._facts),
+                style.card("Tight rows", self._tight, note="these hold the optimum in place"),
+                style.card(
+                    "The Pyomo model",
+                    style.controls(self.file_name, self.save_button, self._build),
+                    self._saved,
+                    self._model,
+                    note="in Python: lab.witness.lp.model()",
+                ),
+            ]
+        )
+        super().__init__([self.message, self._body])
+
+    def show(self, witness: Witness | None) -> None:
+        self._reader.cancel()
+        self._lp = lp = witness.lp if witness else None
+        self._model.value = self._saved.value = self.message.value = ""
+        style.set_visible(self._body, lp is not None)
+        if lp is None:
+            self.message.say(
+                NO_LP[witness.method] if witness else "There is no witness, and so no LP to show."
+            )
+            return
+        self._facts.value, self._tight.value = lp_text.facts_html(lp), lp_text.tight_html(lp)
+        style.set_visible(self._build, True)
+        if lp.variables * lp.constraints <= QUICK:
+            self._read()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        return self._reader.wait(timeout) and self._writer.wait(timeout)
+
+    def close(self) -> None:
+        if self.comm is not None:
+            self._reader.close()
+            self._writer.close()
+            self._lp = None
+            style.close_children(self)
+        super().close()
+
+    def _read(self, _button: Any = None) -> None:
+        def done(text: str) -> None:
+            self._model.value = f'<pre class="dc-model" tabindex="0">{escape(text)}</pre>'
+
+        if lp := self._lp:
+            style.set_visible(self._build, False)
+            self._model.value = "Building the model…"
+            self._reader.submit(lambda _: lp_text.model_text(lp.model(), lp.tight), done, self.message.error)
+
+    def _save(self, _button: Any) -> None:
+        lp, path = self._lp, Path(self.file_name.value.strip())
+        if path.suffix != ".lp" or path.name != str(path):
+            raise InputError(
+                "Give a file name that ends in .lp, with no folder. It goes in the working folder."
+            )
+        if path.exists() or path.is_symlink():
+            raise InputError(f"{path} is there already. Choose another name.")
+        if lp is not None:
+            self._saved.say("Saving…")
+            done = f"Saved {path}. `glpsol --lp` solves it."
+            self._writer.submit(lambda _: lp.write(path), lambda _: self._saved.say(done), self._saved.error)
