@@ -67,7 +67,7 @@ def effect_html(trace: Trace) -> str:
         if len(before.flipped) != len(after.flipped)
     ]
     flips = f"Flips: {', '.join(changes)}." if changes else "Each layer has as many flips as before."
-    edited = f"With {count:,} neuron{'s' * (count != 1)} edited"
+    edited = f"With {count:,} neuron{'' if count == 1 else 's'} edited"
     return f"<div class='dct-effect' role='status'>{edited}, {outcome}. {flips}</div>"
 
 
