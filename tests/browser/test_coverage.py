@@ -1,12 +1,4 @@
-import pytest
-
-ALONE = """
-import deepcover_lab as dc
-from deepcover_lab.widgets.coverage_tab import CoverageTab
-opened = []
-tab = CoverageTab(dc.example("mnist"), lambda result, options: opened.append(result))
-tab
-"""
+LAB = 'import deepcover_lab as dc; lab = dc.lab(dc.example("mnist")); lab'
 # The filled cells of the first panel as the page has them, and where on the screen the last one is.
 FILLED = """() => {
     const named = host => [...host.bokehView?.owner.all_views() ?? []].find(v => v.model.name === "coverage-map")
@@ -20,13 +12,10 @@ FILLED = """() => {
 }"""
 
 
-@pytest.fixture
-def notebook(open_notebook):
-    return open_notebook([ALONE], viewport=(1440, 1200))
-
-
-def test_a_sweep_fills_the_map_stops_and_opens_a_cell(notebook):
+def test_a_sweep_fills_the_map_stops_and_opens_a_cell(open_notebook):
+    notebook = open_notebook([LAB], viewport=(1440, 1200))
     page = notebook.page
+    page.get_by_role("tab", name="Coverage").click()
     page.locator(".dc-sweep").get_by_label("Goal").select_option("adversarial")
     page.get_by_role("button", name="Generate").click()
     first = notebook.wait_until(lambda: page.evaluate(FILLED))
@@ -35,9 +24,10 @@ def test_a_sweep_fills_the_map_stops_and_opens_a_cell(notebook):
     page.get_by_text("Stopped with").wait_for()
     assert page.get_by_role("button", name="Resume").is_enabled()
 
-    covered = notebook.value("int(tab.suite.by_layer().covered.iloc[0])")
+    covered = notebook.value("int(lab.coverage.suite.by_layer().covered.iloc[0])")
     notebook.wait_until(lambda: page.evaluate(FILLED)["count"] == covered)
     cell = page.evaluate(FILLED)
     page.mouse.click(*cell["at"])
-    pairs = "[w.condition.neurons + w.decision.neurons for w in opened]"
-    assert notebook.wait_until(lambda: notebook.value(pairs)) == [cell["pair"]]
+    notebook.wait_until(lambda: notebook.value("lab.tab") == "Explore")
+    assert notebook.value("lab.wait().condition.neurons + lab.witness.decision.neurons") == cell["pair"]
+    assert notebook.value("lab.goal") == "adversarial"
