@@ -27,12 +27,8 @@ class Plane:
     boundaries: dict[tuple[str, int], Array]  # where a neuron's u is zero; a row of NaN parts two lines
 
 
-def has_plane(subject: "Subject") -> bool:
-    return subject.flat.shape[1] == 2
-
-
 def whole_window(subject: "Subject") -> Array:
-    if not has_plane(subject):
+    if subject.flat.shape[1] != 2:
         raise InputError(
             f"The plane is for models with two inputs, and this one has {subject.flat.shape[1]:,}. "
             "Try the example 'moons' or 'toy'."

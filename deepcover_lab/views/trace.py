@@ -43,7 +43,7 @@ def path_html(trace: Trace, here: str | None = None) -> str:
         return (
             f"<div {look}><b>{escape(layer.name)}{edited}</b>"
             f"<span class='{'dct-alert' * bool(flips)}'>{flips:,} of {len(layer.u1):,} flip</span>"
-            f"{gauge(layer.difference)}{'' if growth is None else f'<br>grown × {growth:.3g}'}</div>"
+            f"{gauge(layer.difference)}{'' if growth is None else f'<br>growth × {growth:.3g}'}</div>"
         )
 
     pictures = "".join(
@@ -189,13 +189,11 @@ def _histogram(u: np.ndarray, marked: tuple[float, float]) -> str:
     shapes = [
         f"<rect x='{at(edge):.1f}' y='{126 - height:.1f}' width='{bar - 1:.1f}' height='{height:.1f}' "
         f"fill='{palette.POSITIVE if edge >= 0 else palette.NEGATIVE}'/>"
-        for edge, height in zip(edges, 94 * counts / counts.max())
+        for edge, height in zip(edges, 104 * counts / counts.max())
     ]
-    for name, value, top in zip(("x1", "x2"), marked, (10, 24)):
-        shapes += [
-            f"<path d='M{at(value):.1f} {top + 3}V126' stroke='currentColor'/>",
-            text(at(value), top, name),
-        ]
+    for name, value, is_left in zip(("x1", "x2"), marked, (marked[0] <= marked[1], marked[0] > marked[1])):
+        shapes.append(f"<path d='M{at(value):.1f} 18V126' stroke='currentColor'/>")
+        shapes.append(text(at(value) + (-7 if is_left else 7), 14, name))
     shapes += [text(10, 140, f"{edges[0]:.3g}", "start"), text(290, 140, f"{edges[-1]:.3g}", "end")]
     shapes += [text(at(0), 140, "0")] * bool(50 < at(0) < 250)
     return (

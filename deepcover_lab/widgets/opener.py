@@ -12,7 +12,7 @@ from deepcover_lab.examples import EXAMPLES, example
 from deepcover_lab.subject.scaling import UnstatedScale
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets.panel import Panel
-from deepcover_lab.widgets.style import MessageBox, card, controls, row, set_visible, styled
+from deepcover_lab.widgets.style import MessageBox, card, row, set_visible, styled
 from deepcover_lab.widgets.upload import Upload
 
 if TYPE_CHECKING:
@@ -110,10 +110,7 @@ class Opener(Panel):
         ]
         opening = self.button("Open", self.open_files, button_style="primary")
         own = [*self.files.values(), self.more, options, self.notice, self.scales, opening]
-        self._cards = row(card("Try an example", *offers), card("Open your own model", *own))
-        self._again = self.button("Open something else", partial(self._fold, False))
-        self.fill(self.status, controls(self._again), self._cards)
-        self._fold(False)
+        self.fill(self.status, row(card("Try an example", *offers), card("Open your own model", *own)))
 
     def open_example(self, name: str) -> None:
         self._open(name, partial(example, name))
@@ -171,12 +168,6 @@ class Opener(Panel):
         self._forget_scales()
         self._on_subject(subject)
         self.status.clear()
-        self._fold(True)
-
-    def _fold(self, folded: bool) -> None:
-        """Once something is open, make room for it."""
-        set_visible(self._cards, not folded)
-        set_visible(self._again, folded)
 
     def _forget_scales(self) -> None:
         """They were scored on other files."""

@@ -18,7 +18,8 @@ lab
 
 def test_an_uploaded_model_and_data_reach_a_witness_and_leave_no_file(open_notebook, tmp_path):
     with np.load(FILES / "digits.npz") as digits:
-        np.savez(tmp_path / "my digits.npz", x=digits["x"].astype(float), y=digits["y"])
+        x, y = (digits[name].repeat(2, axis=0) for name in "xy")
+    np.savez(tmp_path / "my digits.npz", x=x.astype(float), y=y)
     assert (tmp_path / "my digits.npz").stat().st_size > 10 * 2**20  # more than one message can hold
     shutil.copy(FILES / "mnist.keras", tmp_path / "mine.keras")
     (scratch := tmp_path / "scratch").mkdir()
@@ -36,4 +37,5 @@ def test_an_uploaded_model_and_data_reach_a_witness_and_leave_no_file(open_noteb
     page.get_by_label("scale=1/255: accuracy 9").check()
     page.get_by_role("button", name="Open", exact=True).click()
     expect(page.locator(".jp-OutputArea")).to_contain_text("dc.cover(", timeout=60_000)
+    assert notebook.value("[bool(lab.lab.witness), len(lab.lab.subject.x)]") == [True, len(x)]
     assert not list(scratch.glob("deepcover-upload-*"))
