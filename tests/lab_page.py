@@ -1,5 +1,8 @@
 """A lab in a browser page, used as a person would: for tests, benchmarks and screenshots."""
 
+from jupyter_driver import TIMEOUT
+from playwright.sync_api import expect
+
 # Where a neuron's cell is on the screen, from what the page itself was sent.
 CELL = """(el, [layer, neuron, panel]) => {
     const {name, numbers, left, top, cell} = el.bokehDocument.get_model_by_name("panels").data
@@ -24,7 +27,9 @@ class LabPage:
         self.slider = self.root.get_by_label("From x1 to x2", exact=True)
 
     def shows(self, text="Covered:"):
-        self.root.locator(".dc-explore .dc-message", has_text=text).wait_for()
+        expect(self.root.locator(".dc-explore:not(.dc-busy) > .dc-status")).to_contain_text(
+            text, timeout=1000 * TIMEOUT
+        )
         script = (
             "el => el.bokehView?.has_finished() && el.bokehDocument.get_model_by_name('marks').get_length()"
         )

@@ -28,9 +28,10 @@ def canvas(width: float, height: float, name: str) -> Plot:
     return plot
 
 
-def resize(plot: Plot, width: float, height: float) -> None:
+def resize(plot: Plot, width: float, height: float, least: float = 0) -> None:
+    """On a narrow page the figure shrinks in proportion, but to no less than `least` pixels high."""
     plot.y_range.update(start=height)
-    plot.styles = {"aspect-ratio": f"{width} / {height}", "height": "auto"}
+    plot.styles = {"aspect-ratio": f"{width} / {height}", "height": "auto", "min-height": f"{least}px"}
 
 
 def source(*columns: str) -> ColumnDataSource:

@@ -28,7 +28,7 @@ from deepcover_lab.views.mosaic import Mosaic
 
 Array = np.ndarray
 WIDTH, GUTTER, MARGIN = 1000, 22, 4
-TITLE, CAPTION, LARGEST_CELL, TALLEST = 18, 24, 16, 190
+TITLE, CAPTION, LARGEST_CELL, TALLEST = 22, 24, 16, 190
 MOST_DOTS, MOST_MARKS = 300, 1500
 SHADES = 32
 GAP, QUIET, FIRST_NEGATIVE, FIRST_POSITIVE = 0, 1, 2, 2 + SHADES
@@ -159,11 +159,11 @@ class Heatmap:
                 dots += zip(left + (across + 0.5) * cell, top + (down + 0.5) * cell, colours.tolist())
         fill(self._images, images)
         fill(self._dots, dots)
-        fill(self._captions, [(MARGIN, top - 10, row.caption, "left") for top, row in zip(self._tops, rows)])
+        fill(self._captions, [(MARGIN, top - 12, row.caption, "left") for top, row in zip(self._tops, rows)])
 
     def name_panels(self, titles: Sequence[str]) -> None:
         self._titles = titles
-        fill(self._headings, [(frame.left, 9, title, "left") for frame, title in zip(self._frames, titles)])
+        fill(self._headings, [(frame.left, 13, title, "left") for frame, title in zip(self._frames, titles)])
 
     def mark(self, marks: Sequence[Mark]) -> None:
         """Outline these neurons in every panel of their layer, in place of earlier marks."""
@@ -190,10 +190,12 @@ class Heatmap:
         room = (self._width - 2 * MARGIN - GUTTER * (count - 1)) / count
         lefts = [MARGIN + i * (room + GUTTER) for i in range(count)]
         frames, tops, rules, bottom = [], [], [], float(TITLE * any(self._titles))
+        has_maps = any(row.mosaic.has_maps for row in rows)
+        largest = LARGEST_CELL * (2 if all(row.mosaic.layer.size < 10 for row in rows) else 1)
         for row in rows:
             height, width = row.mosaic.shape
-            cell = min(room / width, TALLEST / height, LARGEST_CELL * (2 if row.mosaic.layer.size < 8 else 1))
-            top = bottom + (CAPTION if row.caption else MARGIN)
+            cell = min(room / width, TALLEST / height, largest)
+            top = bottom + (CAPTION + 6 * has_maps if row.caption else MARGIN)
             bottom = top + height * cell
             tops.append(top)
             frames += [_Frame(row.mosaic, left, top, cell) for left in lefts]
@@ -210,7 +212,7 @@ class Heatmap:
                 for m, *place in frames
             ],
         )
-        resize(self.figure, self._width, round(bottom + MARGIN))
+        resize(self.figure, self._width, round(bottom + MARGIN), round(bottom * (0.65 if has_maps else 0.85)))
 
     def _click(self, event: Any) -> None:
         for frame in self._frames:

@@ -12,7 +12,7 @@ from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import EDGES, add_text, canvas, escape, fill, number, shorten, source
 
 Array = np.ndarray
-WIDTH, GUTTER, TITLE = 480, 12, 22
+WIDTH, GUTTER, TITLE = 480, 12, 26
 MOST_BARS, BAR, NAMES = 10, 17, 140
 MOST_SCORES = 3
 LONGEST_SIDE = 320
@@ -55,7 +55,7 @@ class InputsView:
         self.name_panels(titles)
 
     def name_panels(self, titles: Sequence[str]) -> None:
-        fill(self._titles, [(left, 10, title, "left") for left, title in zip(self._lefts, titles)])
+        fill(self._titles, [(left, 12, title, "left") for left, title in zip(self._lefts, titles)])
 
     def show(
         self, x1: Array, x2: Array | None = None, now: Array | None = None, field: Array | None = None

@@ -47,7 +47,9 @@ def model_text(model: Any, first: list[str]) -> str:
     for block in model.component_objects(pyo.Var):
         if len(block):
             low, high = min(v.lb for v in block.values()), max(v.ub for v in block.values())
-            lines.append(f"    {block.name}: {len(block):,} variable{'s' * (len(block) > 1)} from {low:.4g} to {high:.4g}")
+            lines.append(
+                f"    {block.name}: {len(block):,} variable{'s' * (len(block) > 1)} from {low:.4g} to {high:.4g}"
+            )
     lines += ["", "subject to"]
     for name in islice(dict.fromkeys([*first, *model.row]), MOST_ROWS):
         row = model.row[name]

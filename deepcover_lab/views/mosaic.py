@@ -25,12 +25,12 @@ class Mosaic:
         self._gap = int(self.has_maps)
         self._tile = tuple(math.ceil(side / self.stride) + self._gap for side in (rows, columns))
         fit = max(1, cells // math.prod(self._tile))
-        self.per_page = min(self.all_channels, 2 ** int(math.log2(fit)))
+        self.per_page = self.all_channels if self.all_channels <= fit else 2 ** int(math.log2(fit))
         self.pages = math.ceil(self.all_channels / self.per_page)
         self.channels = self.channels_on(min(page, self.pages - 1))
         if self.has_maps:
-            wanted = math.sqrt(self.per_page * aspect * self._tile[0] / self._tile[1])
-            self._across = math.ceil(self.per_page / max(1, round(self.per_page / wanted)))
+            wanted = math.log2(self.per_page * self._tile[1] / (aspect * self._tile[0])) / 2
+            self._across = math.ceil(self.per_page / 2 ** max(0, round(wanted)))
         else:
             self._across = min(self.per_page, max(ROW, math.ceil(math.sqrt(5 * self.per_page))))
         down = math.ceil(self.per_page / self._across)

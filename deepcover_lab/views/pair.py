@@ -8,7 +8,7 @@ from deepcover_lab.views.canvas import add_text, canvas, fill, number, shorten, 
 from deepcover_lab.views.scene import OTHERS, Scene
 
 WIDTH, HEIGHT = 480, 156
-LEFT, RIGHT, WIDEST = 150, 385, 13
+LEFT, RIGHT, WIDEST = 180, 380, 13
 
 
 class PairView:
@@ -32,10 +32,10 @@ class PairView:
         largest = max(abs(edge.effect) for edge in edges) or 1
         step = HEIGHT / (OTHERS + 2)
         self._rows = HEIGHT / 2 + (np.arange(len(edges)) - (len(edges) - 1) / 2) * step
-        name = shorten(witness.decision.layer, 14)
+        name = shorten(witness.decision.layer, 12)
         lines = []
         texts: list[tuple] = []
-        names = [(RIGHT + 8, HEIGHT / 2 - 30, f"{name}[{witness.decision.neurons[0]}]", "center")]
+        names = [(RIGHT, HEIGHT / 2 - 30, f"{name}[{witness.decision.neurons[0]}]", "center")]
         for y, edge in zip(self._rows, edges):
             colour = palette.CONDITION if edge.is_chosen else f"{palette.MUTED}70"
             lines.append((y, 0.75 + WIDEST * abs(edge.effect) / largest, colour))
@@ -56,8 +56,8 @@ class PairView:
                 (LEFT, y, 17 if ring else 14, _colour(u[witness.condition.layer][edge.neurons]), ring)
             )
         decision = u[witness.decision.layer][witness.decision.neurons[0]]
-        fill(self._nodes, [*nodes, (RIGHT + 8, HEIGHT / 2, 34, _colour(decision), palette.DECISION)])
-        fill(self._texts, [*self._labels, (RIGHT + 8, HEIGHT / 2 + 31, f"u = {number(decision)}", "center")])
+        fill(self._nodes, [*nodes, (RIGHT, HEIGHT / 2, 34, _colour(decision), palette.DECISION)])
+        fill(self._texts, [*self._labels, (RIGHT, HEIGHT / 2 + 31, f"u = {number(decision)}", "center")])
 
 
 def _colour(u: np.ndarray) -> str:

@@ -15,6 +15,7 @@ from deepcover_lab.search.one_pair import checked_pair, cover
 from deepcover_lab.search.results import NotFound, Witness
 from deepcover_lab.search.task import GOALS, METHODS, RADIUS
 from deepcover_lab.views.mosaic import coordinates
+from deepcover_lab.views.scene import FEW_NEURONS
 
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
@@ -91,8 +92,19 @@ class Choices:
                 arguments.append(f"{name}={value!r}")
         return f"dc.cover({', '.join(arguments)})"
 
-    def promising(self, subject: "Subject") -> Iterator["Choices"]:
-        """Pairs of the same layers that are likely to be covered: strong links between undecided neurons."""
+    def opening(
+        self, subject: "Subject", cancelled: Callable[[], bool]
+    ) -> tuple["Choices", Witness | NotFound]:
+        """A pair of the same layers to open on, with its result. Where searches are slow, any witness will do."""
+        tried = []
+        for choices in self._promising(subject):
+            tried.append((choices, result := choices.search(subject, cancelled)))
+            if cancelled() or (result and subject.network.neurons > FEW_NEURONS) or all(_merits(result)):
+                break
+        return max(tried, key=lambda both: _merits(both[1]))
+
+    def _promising(self, subject: "Subject") -> Iterator["Choices"]:
+        """Strong links between undecided neurons."""
         source, target = self.condition.layer, self.decision.layer
         wiring = subject.wiring(source, target)
         before, after = (np.mean(subject.starts.u[name] >= 0, axis=0) for name in (source, target))
@@ -109,6 +121,14 @@ class Choices:
 
 
 NAMES = tuple(field.name for field in fields(Choices))
+
+
+def _merits(result: Witness | NotFound) -> tuple[bool, ...]:
+    """Found; decisive; and with a condition that is active at x1, so that its part in the change is plain."""
+    if not isinstance(result, Witness) or result.subject is None:
+        return (False,)
+    layer, neurons = result.condition.layer, _array(result.condition)
+    return True, result.decisive, bool((result.subject.values(result.x1[None])[layer][0, neurons] >= 0).any())
 
 
 def some_pair(subject: "Subject", source: str, target: str) -> tuple[Feature, Feature]:

@@ -61,7 +61,7 @@ def _inputs_html(witness: Witness) -> str:
         f'<div>{name}<br><img alt="{name}" width="{SIDE}" src="data:image/png;base64,{_png(image)}"></div>'
         for name, image in images.items()
     )
-    return f'<div class="dc-figures">{"".join(figures)}</div>'
+    return f'<div class="dc-stills">{"".join(figures)}</div>'
 
 
 def _png(image: np.ndarray) -> str:

@@ -25,7 +25,9 @@ if TYPE_CHECKING:
 class Explore(widgets.VBox):
     def __init__(self, subject: "Subject", controls: Controls, signs: Signs) -> None:
         self._subject, self.controls, self._signs, domain = subject, controls, signs, subject.domain
-        self.message, self.slider = style.MessageBox(), PathSlider()
+        self.message, self.refusal = style.styled(style.MessageBox(), "dc-status"), style.MessageBox()
+        self.message.say("Opening…")
+        self.slider = PathSlider()
         self._pair = PairView()
         self._inputs = InputsView(domain.picture, domain.low, domain.high, subject.columns)
         self._pair_host, self._inputs_host = BokehHost(self._pair.figure), BokehHost(self._inputs.figure)
@@ -38,15 +40,16 @@ class Explore(widgets.VBox):
                 widgets.VBox([self._origin, self._inputs_host, self._scores, self.slider]), "dc-card"
             ),
         )
+        self._cards.add_class("dc-pictures" if domain.picture else "dc-bars")
         self._picture = style.styled(widgets.VBox([self._cards, signs, self._code]), "dc-picture")
         style.set_visible(self._cards, False)
-        super().__init__([controls, self.message, self._picture])
+        super().__init__([controls, self.refusal, self.message, self._picture])
         self.add_class("dc-explore")
 
     def searching(self) -> None:
         """The old picture fades, after a moment in which most searches end."""
-        self.message.say("Searching…")
-        self._picture.add_class("dc-busy")
+        self.refusal.clear()
+        self.add_class("dc-busy")
 
     def show(self, choices: Choices, outcome: Scene | NotFound | Exception, remark: str = "") -> None:
         self._signs.follow(choices)
@@ -61,7 +64,7 @@ class Explore(widgets.VBox):
                 self.message.error(outcome)
         self._code.value = f'<pre class="dc-code">{escape(choices.code() + remark)}</pre>'
         style.set_visible(self._cards, isinstance(outcome, Scene))
-        self._picture.remove_class("dc-busy")
+        self.remove_class("dc-busy")
 
     def blank_signs(self) -> None:
         with self._signs.host.hold():

@@ -37,7 +37,8 @@ class BokehHost(anywidget.AnyWidget):
     when a message from Python has been drawn, and the properties `bokehDocument` and `bokehView`.
     """
 
-    _esm = Path(__file__).with_name("host.js")
+    # Text and not a path: anywidget keeps every widget of a class that gives it a path, for good.
+    _esm = Path(__file__).with_name("host.js").read_text(encoding="utf-8")
     _bokeh_version = traitlets.Unicode(bokeh.__version__).tag(sync=True)
 
     def __init__(self, model: UIElement, **traits: Any) -> None:

@@ -36,7 +36,7 @@ class Lab(widgets.VBox):
     method, solver, constraints = traitlets.Any(), traitlets.Any(), traitlets.Any()
     witness = traitlets.Any(help="None while searching, and if none was found")
     result = traitlets.Any(read_only=True, help="The Witness or the NotFound; None while searching")
-    error = traitlets.Any(read_only=True, help="The exception on show, if any")
+    error = traitlets.Any(read_only=True, help="What the search raised, if anything")
 
     def __init__(self, subject: "Subject", *, witness: Witness | None = None, **options: Any) -> None:
         check_subject(subject)
@@ -47,8 +47,8 @@ class Lab(widgets.VBox):
         self._scene: Scene | None = None
         self._busy = True
         super().__init__()
-        self._signs = Signs(subject, style.guarded(self._pick, self._fail), self._move)
-        self._explore = Explore(subject, Controls(subject, self.choose, self._fail), self._signs)
+        self._signs = Signs(subject, style.guarded(self._pick, self._refuse), self._move)
+        self._explore = Explore(subject, Controls(subject, self.choose, self._refuse), self._signs)
         self._explore.slider.observe(self._move, "value")
         self._tabs = LazyTabs(self._makers(), self._update_tab)
         self._tabs.get("Explore")
@@ -64,7 +64,8 @@ class Lab(widgets.VBox):
         elif options.keys() & {"condition", "decision"}:
             self.choose()
         else:
-            self._begin(self._choices, self._opening)
+            first = self._choices
+            self._begin(first, lambda cancelled: self._drawable(*first.opening(subject, cancelled)))
 
     def __repr__(self) -> str:
         return f"<Lab on {self._subject!r}: {self._choices.code()}>" if self.comm else "<Lab, closed>"
@@ -205,14 +206,6 @@ class Lab(widgets.VBox):
     def _drawable(self, choices: Choices, result: Witness | NotFound) -> Outcome:
         return choices, Scene.of(self.subject, result) if isinstance(result, Witness) else result
 
-    def _opening(self, cancelled: Cancelled) -> Outcome:
-        tried = []
-        for choices in self._choices.promising(self.subject):
-            tried.append((choices, result := choices.search(self.subject, cancelled)))
-            if cancelled() or (isinstance(result, Witness) and (result.decisive or len(tried) > 1)):
-                break
-        return self._drawable(*next((pair for pair in reversed(tried) if pair[1]), tried[0]))
-
     def _finish(self, choices: Choices, outcome: Scene | NotFound | Exception, remark: str = "") -> None:
         self._explore.show(choices, outcome, remark)
         self._busy, self._scene = False, outcome if isinstance(outcome, Scene) else None
@@ -221,10 +214,10 @@ class Lab(widgets.VBox):
     def _failed(self, error: Exception) -> None:
         self._finish(self._choices, error)
 
-    def _fail(self, error: Exception) -> None:
-        self._worker.cancel()
-        self._busy = True
-        self._worker.submit(lambda _: error, self._failed, self._explore.message.error)
+    def _refuse(self, error: Exception) -> None:
+        """A mistake made by hand changes nothing."""
+        self._explore.refusal.error(error)
+        self._explore.controls.show(self._choices)
 
     def _publish(self, choices: Choices, outcome: Witness | NotFound | Exception | None) -> None:
         self._choices = choices

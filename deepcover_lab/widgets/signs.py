@@ -24,7 +24,7 @@ ROLES = ("condition", "decision")
 KEY = (
     '<h4 class="dc-heading">Signs <small><i class="dc-key dc-plus"></i>u ≥ 0 <i class="dc-key dc-minus"></i>'
     'u &lt; 0 <i class="dc-key dc-condition"></i>condition <i class="dc-key dc-decision"></i>decision'
-    "&ensp;·&ensp;Click a neuron to choose it; shift-click or drag for several.</small></h4>"
+    "&ensp;·&ensp;Click, shift-click or drag to choose.</small></h4>"
 )
 
 

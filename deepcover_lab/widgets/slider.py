@@ -9,7 +9,7 @@ import traitlets
 class PathSlider(anywidget.AnyWidget):
     """`marks` gives the positions where things change. Call `drawn` after each move, to get the next."""
 
-    _esm = Path(__file__).with_name("slider.js")
+    _esm = Path(__file__).with_name("slider.js").read_text(encoding="utf-8")
     value = traitlets.Float(1.0, min=0, max=1).tag(sync=True)
     marks = traitlets.Dict().tag(sync=True)
 

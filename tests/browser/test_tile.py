@@ -1,4 +1,5 @@
 from jupyter_driver import Tab
+from lab_page import LabPage
 
 
 def test_the_tile_makes_a_notebook_and_runs_the_lab(browser, server):
@@ -12,4 +13,5 @@ def test_the_tile_makes_a_notebook_and_runs_the_lab(browser, server):
         tab.page.locator(".jp-InputPrompt", has_text="[1]").wait_for()
         cell = tab.page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells[0]")
         assert cell["source"] == "import deepcover_lab as dc\n\ndc.lab()"
-        assert cell["outputs"]
+        tab.page.get_by_role("button", name="moons", exact=True).click()
+        assert "accuracy" in LabPage(tab).shows("Covered:").root.locator(".dc-title").inner_text()

@@ -1,0 +1,169 @@
+import numpy as np
+import pytest
+from jupyter_driver import NotebookPage
+from lab_page import LabPage
+
+HOSTILE = "<img src=x onerror=alert(1)>$$"
+CELLS = [
+    "import deepcover_lab as dc, ipywidgets\n(lab := dc.lab(mnist := dc.example('mnist')))",
+    "(room := ipywidgets.VBox())",
+]
+PAIR = "[lab.witness.condition.neurons, lab.witness.decision.neurons]"
+
+
+@pytest.fixture(scope="module")
+def opened(browser, server):
+    with NotebookPage(server, browser, CELLS, viewport=(1440, 2400)) as notebook:
+        LabPage(notebook).shows()
+        yield notebook
+
+
+@pytest.fixture
+def lab(opened):
+    opened.execute("""
+for other in room.children: other.close()
+room.children, lab.tab = [], "Explore"
+lab.choose(criterion="SS", condition=("hidden1", 0), decision=("hidden2", 0), radius=0.1, start=None)
+lab.wait()""")
+    yield LabPage(opened).shows("hidden1[0] → hidden2[0]")
+    assert not opened.problems
+
+
+def second_lab(lab, arguments):
+    lab.tab.execute(f"room.children = [other := dc.lab({arguments})]; other.wait()")
+    return LabPage(lab.tab, 1).shows()
+
+
+def draws(lab, layer, neuron, name="lab", blend=1):
+    """The page has the values that Keras gives for the neuron, at x1 and this far towards x2."""
+    x1, x2 = f"{name}.witness.x1", f"{name}.witness.x2"
+    inputs = f"__import__('numpy').stack([{x1}, {1.0 - blend} * {x1} + {float(blend)} * {x2}])"
+    expected = lab.tab.value(f"{name}.subject.values({inputs})[{layer!r}][:, {neuron}].tolist()")
+    lab.tab.wait_until(
+        lambda: np.allclose([lab.value(layer, neuron, panel) for panel in (0, 1)], expected, atol=1e-5),
+        f"{layer}[{neuron}] = {expected}",
+    )
+    return expected
+
+
+def test_the_views_show_the_pair_chosen_by_the_controls(lab):
+    lab.control("Layers").select_option(label="hidden2 → hidden3")
+    lab.shows("→ hidden3[")
+    lab.type("Condition", "5")
+    lab.shows("hidden2[5] →")
+    lab.type("Decision", "7")
+    lab.shows("hidden2[5] → hidden3[7]")
+    for layer, neuron in (("hidden2", 5), ("hidden3", 7)):
+        assert np.prod(draws(lab, layer, neuron)) < 0
+    grey = np.array(lab.data("pictures")["image"][1]) & 255
+    assert grey.tolist() == lab.tab.value("lab.witness.x2.ravel().tolist()")
+    lab.control("Criterion").select_option(label="distance-value (DV)")
+    lab.shows("hidden2 → hidden3[7]")
+    assert "dc.DV(), 'hidden2', ('hidden3', 7)" in lab.root.locator(".dc-code").inner_text()
+
+
+def test_click_shift_click_and_drag_choose_features(lab):
+    lab.click("hidden1", 23)
+    lab.shows("hidden1[23] → hidden2[0]")
+    assert lab.control("Condition").input_value() == "23"
+    assert np.prod(draws(lab, "hidden1", 23)) < 0
+    lab.page.wait_for_timeout(400)
+    lab.page.keyboard.down("Shift")
+    lab.click("hidden2", 9)
+    lab.page.keyboard.up("Shift")
+    lab.shows("hidden1[23] → hidden2[0, 9]")
+    lab.drag("hidden3", 1, 22)
+    lab.tab.wait_until(lambda: lab.control("Decision").input_value() == "1-2, 21-22")
+    assert lab.tab.value("lab.condition.layer") == "hidden2"
+
+
+def test_the_slider_moves_by_keyboard_and_plays_to_the_end(lab):
+    lab.slider.press("Home")
+    draws(lab, "hidden1", 0, blend=0)
+    for _ in range(3):
+        lab.slider.press("ArrowRight")
+    draws(lab, "hidden1", 0, blend=0.03)
+    assert lab.root.locator(".dc-marks .dc-condition, .dc-marks .dc-decision").count() == 2
+    lab.root.get_by_label("Play from x1 to x2").press("Enter")
+    draws(lab, "hidden1", 0)
+    assert lab.tab.value("lab.position") == 1
+
+
+def test_not_found_replaces_the_picture_and_a_mistake_is_undone(lab):
+    lab.type("Radius", "0.001")
+    lab.shows("Try a larger radius")
+    lab.root.get_by_text("The inputs").wait_for(state="hidden")
+    lab.type("Decision", "48")
+    lab.root.get_by_role("alert").filter(has_text="0 to 47").wait_for()
+    assert lab.tab.wait_until(lambda: lab.control("Decision").input_value() == "0")
+    lab.type("Radius", "0.1")
+    lab.shows("hidden1[0] → hidden2[0]")
+    lab.root.get_by_text("The inputs").wait_for()
+
+
+def test_every_control_has_a_label_and_is_reached_by_tab(lab):
+    lab.control("Criterion").focus()
+    names = []
+    for _ in range(12):
+        names.append(
+            lab.page.evaluate("(e => e.labels?.[0]?.innerText ?? e.ariaLabel)(document.activeElement)")
+        )
+        lab.page.keyboard.press("Tab")
+    controls = lab.root.locator(".dc-explore :is(input, select, button):visible")
+    assert len([name for name in names if name]) >= controls.count() - 1 > 9
+    assert controls.evaluate_all("all => all.every(e => e.labels.length || e.ariaLabel)")
+
+
+def test_the_other_tabs_open_on_the_witness(lab):
+    lab.open_tab("LP")
+    lab.root.locator(".dc-model", has_text="hidden1[0] is").wait_for()
+    for title in ("Step", "Coverage"):
+        lab.open_tab(title)
+        lab.root.locator(".widget-tab-child:visible button:visible").first.wait_for()
+    assert not lab.root.locator(".dc-error").count()
+
+
+def test_a_table_is_drawn_as_bars_and_two_labs_keep_apart(lab):
+    other = second_lab(lab, "dc.example('cancer')")
+    assert other.root.locator(".dc-scores", has_text="malignant").count()
+    assert len(other.data("boxes")["top"]) == 60 and not other.data("pictures")["image"]
+    other.click("hidden1", 2)
+    other.shows("hidden1[2] →")
+    draws(other, "hidden1", 2, "other")
+    assert lab.tab.value(PAIR) == [[0], [0]]
+    draws(lab, "hidden1", 2)
+
+
+def test_a_cnn_marks_the_connected_conditions_and_the_receptive_field(lab):
+    other = second_lab(lab, "dc.example('mnist_cnn'), goal='closest'")
+    decision = lab.tab.value("int(other.subject.layer('conv2').grid[3, 4, 2])")
+    other.click("conv2", decision)
+    lab.tab.wait_until(lambda: other.control("Decision").input_value() == str(decision))
+    other.shows(f"conv2[{decision}]")
+    draws(other, "conv2", decision, "other")
+    assert other.data("marks")["width"].count(1.5) == 8 * 3  # a block in each channel of each panel
+    field = other.data("boxes")
+    assert field["right"][0] - field["left"][0] == pytest.approx(152 * 14 / 28)
+
+
+def test_names_stay_text_on_the_page_and_in_tooltips(lab):
+    lab.tab.execute(f"""
+import keras, numpy as np
+keras.utils.set_random_seed(0)
+name = {HOSTILE!r}
+model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(8, "relu", name=name),
+                          keras.layers.Dense(2, name=name + "2")])
+x = np.random.default_rng(0).normal(size=(50, 3)).astype("float32")""")
+    other = second_lab(lab, "dc.Subject(model, x, name='$a$', class_names=['$a$', name])")
+    lab.page.mouse.move(*other.cell(HOSTILE, 1))
+    lab.page.get_by_text(f"{HOSTILE}[1]: u =").wait_for()
+    assert other.root.locator(".dc-title b").inner_text() == "$a$"
+    assert not lab.page.locator("img[src=x], mjx-container").count()
+
+
+def test_the_lab_survives_a_reload_and_the_notebook_stays_small(lab):
+    lab.tab.reload()
+    assert lab.tab.path.stat().st_size < 200_000
+    lab.shows("hidden1[0] → hidden2[0]").click("hidden2", 3)
+    lab.shows("hidden1[0] → hidden2[3]")
+    draws(lab, "hidden2", 3)

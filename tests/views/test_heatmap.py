@@ -1,0 +1,36 @@
+import numpy as np
+import pytest
+
+from deepcover_lab.network.graph import Layer
+from deepcover_lab.views.heatmap import Heatmap, Row, flipped, signed
+from deepcover_lab.views.mosaic import CELLS, Mosaic, coordinates
+
+SHAPES = [((70,), False), ((9, 5), False), ((6, 7, 5), False), ((5, 6, 7), True), ((40, 40, 50), False)]
+
+
+@pytest.mark.parametrize(("shape", "channels_first"), SHAPES)
+def test_the_pages_show_every_neuron_once_at_its_place(shape, channels_first):
+    layer = Layer("a", shape, "relu", 0, 0, channels_first)
+    neurons = np.arange(layer.size)
+    np.testing.assert_array_equal(layer.grid[coordinates(layer, neurons)], neurons)
+    pages = [Mosaic(layer, page).numbers for page in range(Mosaic(layer).pages)]
+    np.testing.assert_array_equal(np.sort(np.concatenate([page[page >= 0] for page in pages])), neurons)
+
+
+def test_a_tile_is_a_channels_feature_map():
+    layer = Layer("a", (6, 7, 5), "relu", 0, 0)
+    mosaic = Mosaic(layer)
+    np.testing.assert_array_equal(mosaic.numbers[:6, 8:15], layer.grid[:, :, 1])
+    np.testing.assert_array_equal(mosaic.within(0, 5, 8, 14), layer.grid[:, :, 1].ravel())
+    assert mosaic.blocks(layer.grid[2:4, 1:4, 1].ravel()) == [(2, 4, 9, 12)]
+
+
+def test_three_million_neurons_send_one_small_page_and_lose_no_flip_on_it():
+    layer = Layer("a", (224, 224, 64), "relu", 0, 0)
+    u1 = np.ones(layer.size, np.float32)
+    u2 = u1.copy()
+    u2[layer.grid[1, 1, 0]] = -1  # between the rows and columns that are drawn
+    heatmap = Heatmap(["x1", "flipped"])
+    heatmap.show([Row(Mosaic(layer), [signed(u1), flipped(u1, u2)])])
+    assert all(image.size <= CELLS for image in heatmap.figure.select_one({"name": "images"}).data["image"])
+    assert len(heatmap._dots.data["x"]) == 1

@@ -1,0 +1,288 @@
+import gc
+import threading
+import weakref
+from dataclasses import replace
+
+import ipywidgets
+import numpy as np
+import pytest
+
+import deepcover_lab as dc
+from deepcover_lab.subject.backend import keras
+from deepcover_lab.widgets.controls import read_neurons, write_neurons
+
+HOSTILE = "<img src=x onerror=alert(1)>$$'"
+
+
+@pytest.fixture(scope="module")
+def mnist():
+    return dc.example("mnist")
+
+
+@pytest.fixture
+def open_lab():
+    labs = []
+    yield lambda *arguments, **options: labs.append(dc.lab(*arguments, **options)) or labs[-1]
+    for lab in labs:
+        lab.close()
+
+
+@pytest.fixture
+def lab(open_lab, mnist):
+    opened = open_lab(mnist)
+    opened.wait()
+    return opened
+
+
+def visible(widget):
+    if widget.layout.display != "none":
+        yield widget
+        for child in getattr(widget, "children", ()):
+            yield from visible(child)
+
+
+def text(widget):
+    return " ".join(part.value for part in visible(widget) if isinstance(part, ipywidgets.HTML))
+
+
+def control(lab, label):
+    [found] = (part for part in visible(lab) if getattr(part, "description", None) == label)
+    return found
+
+
+def dense(names, outputs, activation=None):
+    keras.utils.set_random_seed(0)
+    hidden = keras.layers.Dense(8, activation="relu", name=names[0])
+    return keras.Sequential(
+        [keras.Input((4,)), hidden, keras.layers.Dense(outputs, activation, name=names[1])]
+    )
+
+
+def test_it_opens_on_a_decisive_witness_and_gives_the_accuracy(lab, mnist):
+    assert lab.witness.decisive
+    assert (lab.condition, lab.decision) == (lab.witness.condition, lab.witness.decision)
+    assert f"accuracy {mnist.accuracy:.1%}" in text(lab)
+
+
+@pytest.mark.parametrize("criterion", ["ss", "SV", "VS", dc.VV(g2=dc.Absolute(0.5)), "DS", dc.DV(h=dc.L2(9))])
+def test_every_clause_is_ticked_and_the_python_line_gives_the_same_witness(lab, mnist, criterion):
+    lab.choose(criterion=criterion, radius=0.2)
+    witness = lab.wait()
+    assert witness and "✗" not in text(lab) and text(lab).count("✓") >= 2
+    again = eval(lab._choices.code(), {"dc": dc, "subject": mnist})
+    assert again.criterion == witness.criterion
+    np.testing.assert_array_equal(again.x2, witness.x2)
+
+
+def test_the_other_feature_follows_one_that_moves_to_another_layer(lab):
+    lab.condition = ("hidden3", 4)
+    assert lab.decision.layer == "logits"
+    lab.decision = ("hidden3", [2, 1])
+    assert (lab.condition.layer, lab.decision.neurons) == ("hidden2", (1, 2))
+    assert lab.wait().decision == lab.decision
+    assert control(lab, "Decision").value == "1-2"
+
+
+def test_a_whole_layer_becomes_one_neuron_again(lab):
+    lab.criterion = "DS"
+    assert len(lab.condition.neurons) == 64
+    lab.criterion = "SS"
+    assert len(lab.condition.neurons) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("radious", 0.1, "Did you mean 'radius'"),
+        ("radius", 2, "at most 1"),
+        ("goal", "nearest", "no goal"),
+        ("criterion", "XX", "no criterion"),
+        ("condition", ("hidden1", 64), "there is no 64"),
+        ("decision", ("hidden1", 0), "No layer feeds"),
+        ("start", 10**6, "no input"),
+    ],
+)
+def test_a_bad_option_fails_at_once_and_changes_nothing(lab, mnist, name, value, message):
+    before = lab.witness
+    with pytest.raises(dc.InputError, match=message):
+        setattr(lab, name, value)
+    with pytest.raises(dc.InputError, match=message):
+        dc.lab(mnist, **{name: value})
+    assert lab.wait() is before
+
+
+def test_each_control_changes_the_search(lab):
+    edits = {"Criterion": "SV", "Decision's change": "absolute", "At least": 0.25, "Slack (ω)": 0.05}
+    edits |= {"Layers": ("hidden2", "hidden3"), "Condition": "5", "Goal": "closest", "Start input": "7"}
+    for label, value in edits.items():
+        control(lab, label).value = value
+    assert lab.wait().criterion == dc.SV(dc.Absolute(0.25), 0.05)
+    assert (lab.condition, lab.goal, lab.start) == (dc.Feature("hidden2", (5,)), "closest", 7)
+
+
+def test_a_mistake_in_a_control_is_shown_and_undone(lab):
+    before, typed = lab.witness, control(lab, "Condition").value
+    control(lab, "Condition").value = "3-99999999999"
+    assert "0 to 63" in text(lab)
+    assert lab.wait() is before and control(lab, "Condition").value == typed
+    control(lab, "Condition").value = "3"
+    assert lab.wait() and "0 to 63" not in text(lab)
+
+
+def test_a_searchs_error_is_shown_in_place_of_the_picture(lab):
+    lab.criterion = dc.DS(dc.SSIM(0.1))
+    with pytest.raises(dc.InputError, match="SSIM"):
+        lab.wait()
+    assert lab.witness is None and "Use L1" in text(lab) and "The inputs" not in text(lab)
+    lab.criterion = "DS"
+    assert lab.wait() and lab.error is None
+
+
+def test_a_suites_witness_opens_with_the_suites_options(lab, mnist):
+    suite = dc.generate(mnist, "SV", sample=1, radius=0.2, workers=1)
+    lab.tab = "LP"
+    lab.show(witness := suite.witnesses[-1], suite.options)
+    assert lab.wait() is witness
+    assert (lab.tab, lab.goal, lab.radius, lab.decision) == ("Explore", "closest", 0.2, witness.decision)
+    assert "<table" in suite._repr_mimebundle_()["text/html"]
+
+
+def test_not_found_says_what_to_try(lab):
+    lab.choose(radius=0.001, start=0)
+    assert isinstance(lab.wait(), dc.NotFound) and lab.witness is None
+    assert "Try a larger radius" in text(lab) and "The inputs" not in text(lab)
+
+
+def test_a_newer_choice_replaces_a_running_search(lab):
+    began, release, seen = threading.Event(), threading.Event(), []
+    lab.observe(lambda change: seen.append(change.new), "witness")
+    lab.constraints = lambda model: (began.set(), release.wait(60))
+    assert began.wait(60) and lab.witness is None
+    lab.choose(constraints=None, condition=("hidden1", 1))
+    release.set()
+    lab.wait()
+    assert [witness.condition.neurons for witness in seen if witness] == [(1,)]
+
+
+def test_a_witness_from_python_is_shown_itself(lab, mnist):
+    lab.witness = given = dc.cover(mnist, "VS", ("hidden2", 3), ("hidden3", 7), goal="closest")
+    assert lab.wait() is given and lab.witness is given
+    assert (control(lab, "Criterion").value, control(lab, "Decision").value) == ("VS", "7")
+
+
+def test_a_witness_from_elsewhere_is_replayed_first(lab, mnist):
+    loose = replace(lab.witness, subject=None, decisive=False)
+    lab.witness = loose
+    assert lab.wait().subject is mnist and lab.witness.decisive
+    with pytest.raises(dc.InputError, match="do not cover"):
+        lab.witness = replace(loose, x2=loose.x1)
+
+
+def test_two_labs_keep_their_own_choices(lab, open_lab, mnist):
+    before = lab.witness
+    other = open_lab(mnist, criterion="DV", decision=("logits", 3))
+    assert other.wait().criterion == dc.DV()
+    assert lab.wait() is before and "logits[3]" not in text(lab)
+
+
+def test_hidden_tabs_are_built_late_and_catch_up(lab):
+    assert "Tight rows" not in text(lab)
+    lab.tab = "LP"
+    lab.tab = "Explore"
+    old = text(lab.lp)
+    lab.condition = ("hidden1", 1)
+    lab.wait()
+    assert "hidden1[1] is" not in old
+    lab.tab = "LP"
+    lab._tabs._built["LP"].wait()
+    assert "hidden1[1] is" in text(lab)
+    assert lab.plane is None
+
+
+def test_the_saved_lp_has_the_same_optimum_and_replaces_no_file(lab, tmp_path, monkeypatch):
+    import highspy
+
+    monkeypatch.chdir(tmp_path)
+    lab.lp.save_button.click()
+    lab.lp.wait()
+    assert "subject to" in text(lab.lp)
+    solver = highspy.Highs()
+    solver.readModel("pair.lp")
+    solver.run()
+    assert solver.getObjectiveValue() == pytest.approx(lab.witness.lp.optimum, rel=1e-5)
+    (tmp_path / "pair.lp").write_text("mine")
+    lab.lp.save_button.click()
+    lab.lp.wait()
+    assert (tmp_path / "pair.lp").read_text() == "mine" and "there already" in text(lab.lp)
+
+
+def test_a_gradient_witness_has_no_lp(lab):
+    lab.method = "gradient"
+    assert lab.wait().method == "gradient"
+    assert "there is no LP" in text(lab.lp)
+
+
+def test_closing_frees_every_widget(mnist):
+    registry = ipywidgets.widgets.widget._instances
+    before = set(registry)
+    lab = dc.lab(mnist)
+    lab.wait()
+    assert lab.lp.wait() and lab.step and lab.coverage
+    lab.close()
+    with pytest.raises(dc.InputError, match="closed"):
+        lab.choose(radius=0.2)
+    assert [registry[key] for key in set(registry) - before] == []
+    lab = weakref.ref(lab)
+    gc.collect()
+    assert lab() is None
+
+
+def test_a_regressor_shows_its_output_and_no_label(open_lab):
+    x = np.random.default_rng(0).normal(size=(60, 4)).astype("float32")
+    model = dense(["hidden", "out"], 1)
+    lab = open_lab(dc.Subject(model, x))
+    expected = float(model(lab.wait().x2[None])[0, 0])
+    shown = text(lab).split("</td></tr></table>")[-2].rpartition(">")[2]
+    assert float(shown) == pytest.approx(expected, abs=1e-5)
+    assert "regressor" in text(lab) and "label stays" not in text(lab)
+
+
+def test_users_names_stay_text(open_lab):
+    x = np.random.default_rng(0).normal(size=(60, 4)).astype("float32")
+    names = {
+        "class_names": [HOSTILE, HOSTILE + "2"],
+        "columns": [HOSTILE + c for c in "abcd"],
+        "name": HOSTILE,
+    }
+    subject = dc.Subject(dense([HOSTILE, HOSTILE + "out"], 2, "softmax"), x, **names)
+    lab = open_lab(subject)
+    witness = lab.wait()
+    assert lab.lp.wait()
+    for page in (text(lab), witness._repr_mimebundle_()["text/html"]):
+        assert "&lt;img" in page and "<img src=x" not in page and "$$" not in page
+    assert eval(lab._choices.code(), {"dc": dc, "subject": subject}).condition == lab.condition
+
+
+def test_a_large_colour_model_turns_to_the_page_of_its_condition(open_lab):
+    keras.utils.set_random_seed(0)
+    convolutions = [keras.layers.Conv2D(n, 3, activation="relu", name=f"conv{n}") for n in (64, 4)]
+    ending = [keras.layers.GlobalAveragePooling2D(), keras.layers.Dense(3, name="out")]
+    model = keras.Sequential([keras.Input((32, 32, 3)), *convolutions, *ending])
+    x = np.random.default_rng(0).integers(0, 256, (8, 32, 32, 3), np.uint8)
+    subject = dc.Subject(model, x, scale=1 / 255)
+    lab = open_lab(subject, criterion=dc.SS(omega=0.05), condition=subject.patch("conv64", 9, 9, 40))
+    assert lab.wait() is not None
+    assert lab.decision.neurons[0] // 4 == 8 * 28 + 8
+    assert control(lab, "Condition channels").label == "32 to 47"
+
+
+def test_a_witness_draws_itself_with_or_without_its_subject(lab):
+    whole = lab.witness._repr_mimebundle_()
+    assert whole["text/plain"] == repr(lab.witness)
+    assert whole["text/html"].count("data:image/png") == 3 and "✓" in whole["text/html"]
+    assert replace(lab.witness, subject=None)._repr_mimebundle_()["text/html"].count("data:image/png") == 3
+
+
+def test_neurons_survive_being_written_and_read():
+    assert write_neurons([0, 2, 3, 4, 9]) == "0, 2-4, 9"
+    assert read_neurons("0, 2 - 4,9,", 10) == [0, 2, 3, 4, 9]
