@@ -57,7 +57,7 @@ def distances_figure(suites: Sequence[Suite]) -> Any:
     end = max(max(s.options.get("radius", 0), d.max(initial=0)) for s, (d, _) in zip(suites, curves))
     top = max(0.01, *(shares.max(initial=0) for _, shares in curves))
     plot = blank_figure(
-        "Adversarial examples up to each distance",
+        "Adversarial, by distance",
         "distance (share of the range)",
         "share of witnesses",
         x_range=(0, end * 1.02),
@@ -173,7 +173,9 @@ def _bars(
     plot.y_range.start, plot.xgrid.visible = floor, False
     plot.yaxis.formatter = NumeralTickFormatter(format=number_format)
     plot.xaxis.ticker = FixedTicker(ticks=list(range(len(groups))))
-    plot.xaxis.major_label_overrides = {place: PlainText(text=name) for place, name in enumerate(groups)}
+    plot.xaxis.major_label_overrides = {
+        place: PlainText(text=name.replace(" → ", "\n→ ")) for place, name in enumerate(groups)
+    }
     if len(groups) * max(map(len, groups)) > 60:
         plot.xaxis.major_label_orientation = 0.7
         plot.height += 70

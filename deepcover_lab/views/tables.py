@@ -27,13 +27,13 @@ STYLE = """<style>
 .dc-suite { font-variant-numeric: tabular-nums; line-height: 1.4; }
 .dc-suite .dc-note { opacity: .75; font-size: 12px; margin: 6px 0; }
 .dc-suite .dc-tiles { display: flex; flex-wrap: wrap; gap: 8px; margin: 8px 0; }
-.dc-suite .dc-tile { flex: 1 1 130px; max-width: 320px; padding: 6px 12px; border-radius: 4px;
+.dc-suite .dc-tile { flex: 1 1 100px; max-width: 320px; padding: 6px 12px; border-radius: 4px;
   background: #8881; border-left: 3px solid; font-size: 12px; }
 .dc-suite .dc-tile b { display: block; font-size: 22px; font-weight: 600; }
-.dc-suite .dc-scroll { overflow-x: auto; }
+.dc-suite .dc-scroll { overflow-x: auto; overflow-wrap: normal; }
 div.dc-suite table.dc-figures { border-collapse: collapse; table-layout: auto; margin: 4px 0; font-size: 13px; }
 div.dc-suite table.dc-figures tr { background: none; }
-div.dc-suite table.dc-figures :is(th, td) { padding: 4px 12px; text-align: right; border-bottom: 1px solid #8883; }
+div.dc-suite table.dc-figures :is(th, td) { padding: 4px 7px; text-align: right; border-bottom: 1px solid #8883; }
 div.dc-suite table.dc-figures tr > :first-child { text-align: left; padding-left: 0; }
 </style>"""
 
