@@ -154,7 +154,8 @@ def _marks(layer: LayerTrace, neuron: int) -> list[str]:
 
 def _some(numbers: np.ndarray, most: int = 10) -> str:
     more = f" and {len(numbers) - most:,} more" * (len(numbers) > most)
-    return ", ".join(map(str, numbers[:most])) + more or "none"
+    kind = "neuron" if len(numbers) == 1 else "neurons"
+    return f"{kind} {', '.join(map(str, numbers[:most]))}{more}" if len(numbers) else "none"
 
 
 def _contributions(neuron: Neuron) -> str:
