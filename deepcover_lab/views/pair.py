@@ -8,7 +8,7 @@ from deepcover_lab.views.canvas import add_text, canvas, fill, number, shorten, 
 from deepcover_lab.views.scene import OTHERS, Scene
 
 WIDTH, HEIGHT = 480, 156
-LEFT, RIGHT, WIDEST = 180, 380, 13
+LEFT, RIGHT, WIDEST = 180, 395, 13
 
 
 class PairView:
@@ -35,14 +35,14 @@ class PairView:
         name = shorten(witness.decision.layer, 12)
         lines = []
         texts: list[tuple] = []
-        names = [(RIGHT, HEIGHT / 2 - 30, f"{name}[{witness.decision.neurons[0]}]", "center")]
+        names = [(RIGHT, HEIGHT / 2 + 33, f"{name}[{witness.decision.neurons[0]}]", "center")]
         for y, edge in zip(self._rows, edges):
             colour = palette.CONDITION if edge.is_chosen else f"{palette.MUTED}70"
             lines.append((y, 0.75 + WIDEST * abs(edge.effect) / largest, colour))
             label = f"{len(edge.neurons):,} {'neurons' if edge.is_chosen else 'others'}"
             if len(edge.neurons) == 1:
                 label = f"{shorten(witness.condition.layer, 10)}[{edge.neurons[0]}]"
-            (names if edge.is_chosen else texts).append((LEFT - 16, y, label, "right"))
+            (names if edge.is_chosen else texts).append((LEFT - 22, y, label, "right"))
         fill(self._edges, lines[::-1])  # the chosen edge goes on top
         fill(self._names, names)
         self._labels = texts
@@ -57,7 +57,7 @@ class PairView:
             )
         decision = u[witness.decision.layer][witness.decision.neurons[0]]
         fill(self._nodes, [*nodes, (RIGHT, HEIGHT / 2, 34, _colour(decision), palette.DECISION)])
-        fill(self._texts, [*self._labels, (RIGHT, HEIGHT / 2 + 31, f"u = {number(decision)}", "center")])
+        fill(self._texts, [*self._labels, (RIGHT, HEIGHT / 2 + 49, f"u = {number(decision)}", "center")])
 
 
 def _colour(u: np.ndarray) -> str:

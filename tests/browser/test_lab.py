@@ -117,9 +117,10 @@ def test_every_control_has_a_label_and_is_reached_by_tab(lab):
 def test_the_other_tabs_open_on_the_witness(lab):
     lab.open_tab("LP")
     lab.root.locator(".dc-model", has_text="hidden1[0] is").wait_for()
-    for title in ("Step", "Coverage"):
-        lab.open_tab(title)
-        lab.root.locator(".widget-tab-child:visible button:visible").first.wait_for()
+    lab.open_tab("Step")
+    lab.root.locator(".dc-panel .deepcover-host canvas:visible").first.wait_for()
+    lab.open_tab("Coverage")
+    lab.root.get_by_role("button", name="Generate").wait_for()
     assert not lab.root.locator(".dc-error").count()
 
 

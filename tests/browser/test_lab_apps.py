@@ -11,4 +11,4 @@ def test_the_lab_answers_a_click_outside_jupyterlab(open_notebook, app):
     lab.click("output", other)
     lab.root.locator(".dc-code", has_text=f"('output', {other})").wait_for()
     lab.open_tab("Plane")
-    lab.root.locator(".widget-tab-child:visible .dc-panel .deepcover-host canvas").first.wait_for()
+    lab.root.locator(".dc-panel .deepcover-host canvas:visible").first.wait_for()
