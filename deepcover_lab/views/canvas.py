@@ -57,7 +57,8 @@ def escape(text: object) -> str:
 
 
 def shorten(text: str, length: int) -> str:
-    return text if len(text) <= length else f"{text[: length - 1]}…"
+    """The end stays, since names often differ only there."""
+    return text if len(text) <= length else f"{text[: length - 4]}…{text[-3:]}"
 
 
 def number(u: float) -> str:

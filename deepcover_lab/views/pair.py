@@ -41,7 +41,7 @@ class PairView:
             lines.append((y, 0.75 + WIDEST * abs(edge.effect) / largest, colour))
             label = f"{len(edge.neurons):,} {'neurons' if edge.is_chosen else 'others'}"
             if len(edge.neurons) == 1:
-                label = f"{shorten(witness.condition.layer, 10)}[{edge.neurons[0]}]"
+                label = f"{shorten(witness.condition.layer, 12)}[{edge.neurons[0]}]"
             (names if edge.is_chosen else texts).append((LEFT - 22, y, label, "right"))
         fill(self._edges, lines[::-1])  # the chosen edge goes on top
         fill(self._names, names)

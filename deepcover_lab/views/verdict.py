@@ -14,7 +14,7 @@ from deepcover_lab.views.scene import Scene
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
-FOUND_BY = {"lp": "found by the LP", "gradient": "found by gradient search", "given": "two given inputs"}
+FOUND_BY = {"lp": "by the LP", "gradient": "by gradient search", "given": "two given inputs"}
 
 
 class Check(NamedTuple):

@@ -39,7 +39,8 @@ class Controls(widgets.VBox):
         criteria = [(f"{WORDS[name[0]]}-{WORDS[name[1]]} ({name})", name) for name in CRITERIA]
         layers = [(f"{a} → {b}", (a, b)) for a, b in subject.adjacent]
         self._add("criterion", menu(options=criteria), "Criterion", 152)
-        self._add("layers", menu(options=layers), "Layers", 164)
+        longest = max(len(label) for label, _ in layers)
+        self._add("layers", menu(options=layers), "Layers", min(280, 45 + 7 * longest))
         for role in ("condition", "decision"):
             self._add(role, style.styled(text(), f"dc-{role}"), role.title(), 76, NEURONS_HINT)
         for role in ("condition", "decision"):
