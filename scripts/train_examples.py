@@ -67,7 +67,7 @@ def tumours() -> Data:
 
 def moons() -> Data:
     x, y = make_moons(1400, noise=0.2, random_state=SEED)
-    names = {"columns": np.array(["x0", "x1"]), "class_names": np.array(["upper", "lower"])}
+    names = {"columns": np.array(["p", "q"]), "class_names": np.array(["upper", "lower"])}
     return hold_out((x - x.mean(axis=0)).astype(np.float32), y, 400) | names
 
 

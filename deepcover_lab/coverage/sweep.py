@@ -32,7 +32,6 @@ MAX_PAIRS = 1_000_000
 MAX_INPUT_BYTES = 4 * 2**30  # if every pair needed an input of its own
 UNIT_NEURONS = 500_000  # the network's neurons times the pairs of one unit of work
 MIN_UNIT, MAX_UNIT = 2, 1024
-LP_STARTS, LP_ONLY_STARTS = 6, 60
 SAVE_EVERY_S, SHOW_EVERY_S = 2.0, 0.15
 
 Results = dict[Named, Witness | NotFound]
@@ -70,8 +69,7 @@ def generate(
     blocks = _within_limits(subject, choice.blocks(subject, criterion))
     names = dict.fromkeys(name for block in blocks for name in block.layers)
     task = make_task(subject, criterion, names, goal=goal, radius=radius, starts=starts, seed=seed)
-    lp = LpOptions(Glpk, LP_ONLY_STARTS if method == "lp" else LP_STARTS)
-    plan = choose_plan(subject, task, [block.layers[1] for block in blocks], method, lp)
+    plan = choose_plan(subject, task, [block.layers[1] for block in blocks], method, LpOptions(Glpk))
 
     options = choice.as_json(subject) | {
         "goal": goal,
@@ -133,7 +131,7 @@ class Run:
 
     def __enter__(self) -> None:
         if self._path is not None and not self._path.exists():
-            self._save(self._path)
+            self._empty.save(self._path)  # so that a bad path shows before any work is done
         done, total = sum(map(len, self._results.values())), self._empty.total
         quiet = self._progress is not True
         self._bar = tqdm(
@@ -145,6 +143,9 @@ class Run:
             leave=False,
             disable=quiet,
         )
+
+        if callable(self._progress):
+            self._progress(self.suite())
 
     def __exit__(self, *error: object) -> None:
         self._bar.close()

@@ -20,4 +20,4 @@ def arguments() -> tuple[keras.Model, np.ndarray, dict[str, Any]]:
     ]
     model = keras.Sequential(layers, name="toy")
     model.set_weights([np.array(HIDDEN_WEIGHTS, np.float32), np.array(OUTPUT_WEIGHTS, np.float32)])
-    return model, np.array(INPUTS_A_TO_F, np.float32), {"value_range": (-1, 1), "columns": ["x0", "x1"]}
+    return model, np.array(INPUTS_A_TO_F, np.float32), {"value_range": (-1, 1), "columns": ["p", "q"]}

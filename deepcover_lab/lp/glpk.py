@@ -9,7 +9,7 @@ import swiglpk as glp
 from deepcover_lab.lp.arrays import Array, Columns, Rows
 
 LARGEST, SMALLEST = 1e12, 1e-11
-ITERATION_LIMIT = 20_000
+ITERATION_LIMIT = 3_000
 TIME_LIMIT_MS = 5_000
 
 

@@ -1,7 +1,9 @@
 """The LP as a Pyomo model, the solvers behind it, and the user's own constraints."""
 
+import contextlib
+import gc
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -37,7 +39,7 @@ class PyomoLp:
         return self
 
     def __exit__(self, *error: object) -> None:
-        pass
+        self.model.row.clear()  # the terms go now, and not in a later, slow garbage collection
 
     def add(self, rows: Rows) -> None:
         for name, coefficients, bound in zip(rows.names, rows.matrix, rows.bound.tolist()):
@@ -62,6 +64,7 @@ class ThroughGlpk(PyomoLp):
 
     def __exit__(self, *error: object) -> None:
         self._glpk.__exit__()
+        super().__exit__()
 
     def add(self, rows: Rows) -> None:
         super().add(rows)
@@ -86,6 +89,21 @@ class ThroughFactory(PyomoLp):
         return np.array(
             [variable.lb if variable.value is None else variable.value for variable in self.variables]
         )
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """Pyomo makes an object for each term, which keeps the garbage collector busy for half the time.
+
+    Pyomo's own PauseGC fails when two threads use it.
+    """
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def solver_named(name: str) -> MakeSolver:

@@ -173,13 +173,19 @@ class SolvedLp:
 
 
 def solve(
-    region: Region, form: Form, make_solver: MakeSolver, cut: Callable[[Array], Array] | None = None
+    region: Region,
+    form: Form,
+    make_solver: MakeSolver,
+    cut: Callable[[Array], Array] | None = None,
+    max_rows: float = np.inf,
 ) -> SolvedLp | None:
     """`cut` sees each step that meets all rows, and may add rows to the region. It returns their numbers."""
     columns, seconds = form.columns(), 0.0
     new, entered = np.concatenate([region.targets, region.extra_rows]), np.zeros(0, int)
     with make_solver(columns) as solver:
         for rounds in range(1, MAX_ROUNDS + 1):
+            if len(entered) > max_rows:
+                return None
             if len(new):
                 solver.add(_rows(region, form, new))
                 entered = np.concatenate([entered, new])

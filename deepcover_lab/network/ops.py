@@ -62,15 +62,15 @@ class Convolution(Op):
     bias: Array
     groups: int = 1
 
-    @cached_property
-    def _transposed(self) -> Array:
-        return np.ascontiguousarray(self.kernel.swapaxes(1, 2))
-
     def apply(self, inputs: list[Array], piece: Array | None) -> Array:
-        return (_convolve(inputs[0], self.window, self.kernel) + self.bias).reshape(len(inputs[0]), -1)
+        kernel = self.kernel.reshape(-1, len(self.bias))
+        return (self.window.gather(inputs[0]).reshape(-1, len(kernel)) @ kernel + self.bias).reshape(
+            len(inputs[0]), -1
+        )
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
-        return [_convolve(gradient, self.window.reversed, self._transposed).reshape(len(gradient), -1)]
+        parts = gradient.reshape(-1, len(self.bias)) @ self.kernel.reshape(-1, len(self.bias)).T
+        return [self.window.scatter(parts.reshape(len(gradient), *self.window.taps.shape, -1))]
 
     def support(self) -> Support:
         reads = np.eye(self.groups).repeat(self.kernel.shape[1] // self.groups, axis=1)
@@ -111,17 +111,26 @@ class MaxPool(Op):
         return inputs.reshape(-1, self.window.taps.shape[1])
 
     def piece(self, inputs: list[Array]) -> Array:
-        tap = self.window.gather(inputs[0], -np.inf).argmax(axis=2).reshape(len(inputs[0]), -1)
-        return self.rivals[np.arange(len(self.rivals)), tap]
+        values = self._values(inputs[0])
+        is_best, tap = values == values.max(axis=1, keepdims=True), np.zeros(values[:, 0].shape, np.int16)
+        for place in range(1, values.shape[1]):  # several times quicker than argmax along a short axis
+            np.maximum(tap, is_best[:, place] * np.int16(place), out=tap)
+        return self.rivals.take(tap + np.arange(0, self.rivals.size, values.shape[1]))
 
     def apply(self, inputs: list[Array], piece: Array | None) -> Array:
         if piece is None:
-            return self.window.gather(inputs[0], -np.inf).max(axis=2).reshape(len(inputs[0]), -1)
+            return self._values(inputs[0]).max(axis=1)
         return np.take_along_axis(inputs[0], piece, axis=1)
+
+    def _values(self, x: Array) -> Array:
+        """(batch, taps, size out)."""
+        by_tap = Window(self.window.taps.T, self.window.positions)
+        return by_tap.gather(x, -np.inf).reshape(len(x), -1, len(self.rivals))
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
         if piece is None:
-            return [self.window.reversed.gather(gradient).sum(axis=2).reshape(len(gradient), -1)]
+            parts = gradient.reshape(len(gradient), -1, 1, self.channels)
+            return [self.window.scatter(parts.repeat(self.window.taps.shape[1], axis=2))]
         batch, size = len(gradient), self.window.positions * self.channels
         winners = piece + size * np.arange(batch)[:, None]
         summed = np.bincount(winners.ravel(), gradient.ravel(), batch * size)
@@ -184,11 +193,6 @@ class Opaque(Op):
         return np.zeros(self.size, int), [
             sparse.csr_array(np.ones((1, size), bool)) for size in self.input_sizes
         ]
-
-
-def _convolve(x: Array, window: Window, kernel: Array) -> Array:
-    taps, channels_in, channels_out = kernel.shape
-    return window.gather(x).reshape(-1, taps * channels_in) @ kernel.reshape(-1, channels_out)
 
 
 def _tiled(positions: sparse.sparray, channels: Array, outputs_per_group: int) -> Support:

@@ -34,19 +34,22 @@ class Window:
         taps = views[tuple(slice(None, None, step) for step in (*strides, *dilation))]
         return cls(taps.reshape(-1, math.prod(size)), positions)
 
-    @cached_property
-    def reversed(self) -> "Window":
-        """The same links, seen from the input's side."""
-        outputs, width = self.taps.shape
-        readers = np.full((self.positions + 1, width), outputs, np.int32)
-        readers[self.taps, np.arange(width)] = np.arange(outputs)[:, None]
-        return Window(readers[:-1], outputs)
-
     def gather(self, x: np.ndarray, fill: float = 0) -> np.ndarray:
         """(batch, positions * channels) -> (batch, outputs, taps, channels)."""
         x = x.reshape(len(x), self.positions, -1)
         padded = np.concatenate([x, np.full_like(x[:, :1], fill)], axis=1)
         return padded.take(self.taps, axis=1)
+
+    def scatter(self, parts: np.ndarray) -> np.ndarray:
+        """The transpose of `gather`: (batch, outputs, taps, channels) -> (batch, positions * channels)."""
+        batch, _, _, channels = parts.shape
+        summed = self._readers @ parts.transpose(1, 2, 0, 3).reshape(self.taps.size, -1)
+        return summed.reshape(-1, batch, channels).swapaxes(0, 1).reshape(batch, -1)
+
+    @cached_property
+    def _readers(self) -> sparse.csr_array:
+        entries = (np.ones(self.taps.size, np.float32), (self.taps.ravel(), np.arange(self.taps.size)))
+        return sparse.csr_array(entries, shape=(self.positions + 1, self.taps.size))[:-1]
 
     def matrix(self) -> sparse.csr_array:
         """(outputs, positions): one where the output reads the position."""

@@ -13,10 +13,12 @@ from deepcover_lab.criteria.changes import Array, Interval, Seen
 from deepcover_lab.criteria.features import feature_sizes
 from deepcover_lab.search.task import Engine, Pairs, Task
 
-AIM = 0.01  # of a neuron's spread: how far inside a bound to aim
+AIM = 0.004  # of a neuron's spread: how far inside a bound to aim
 CLEAR = 2.0  # times the noise: how far inside is enough
+REST_WEIGHT = 0.5  # of a neuron that must keep its sign, against one that must move
 PATIENCE = 8  # iterations within one radius
-OVERSHOOT = 1.2
+OVERSHOOT = 1.25
+MAX_TURN = 30.0  # times the gradient: how much of the last one may be mixed in
 HOPE = 1.6  # slopes change along the way, so the last radius may do even if it looks this much too small
 
 
@@ -32,6 +34,7 @@ class Attempts:
     high: Array
     step: Array  # not rounded
     heading: Array  # the last gradient
+    moved: Array  # the last change of step
     rung: Array
     waited: Array
     before: Array  # the condition layer's u at the start
@@ -66,10 +69,14 @@ def descend(
             np.maximum(down, -reach[0]),
             np.minimum(up, reach[0]),
         ),
-        *(np.zeros_like(up), np.zeros_like(up), rung, waited),
+        *(np.zeros_like(up), np.zeros_like(up), np.zeros_like(up), rung, waited),
         *(u[pairs.source][starts], u[pairs.target][rows, pairs.decisions], task.starts.truth[starts]),
     )
     wishes = Wishes(task, pairs, at, goal, other_way)
+    rival = np.unique(np.column_stack([pairs.conditions, pairs.decisions]), axis=0, return_inverse=True)[
+        1
+    ].ravel()
+    to_beat = np.full(len(x), top + 1)  # for each pair, the smallest rung at which an attempt has arrived
     found, steps = [np.zeros(0, int)], [at.step[:0]]
     while len(at.number):
         rounded = task.domain.rounded(at.step)
@@ -80,8 +87,9 @@ def descend(
         steps.append(rounded[done])
         if done.all():
             break
+        np.minimum.at(to_beat, rival[at.number[done]], at.rung[done])
         short = _advance(at, (gradient * gain).astype(np.float32, copy=False), need, task)
-        alive = _climb(at, short, task.radii, reach, top, patience) & ~done
+        alive = _climb(at, short, task.radii, reach, top, patience) & (at.rung < to_beat[rival[at.number]])
         at = at if alive.all() else at.keep(alive)
     return np.concatenate(found), np.concatenate(steps)
 
@@ -89,16 +97,22 @@ def descend(
 def _advance(at: Attempts, gradient: Array, need: Array, task: Task) -> Array:
     """Step so that `gradient @ change == need`. Returns by how many levels the radius falls short."""
     # Take out what would undo the last step, or two opposed bounds would zigzag.
-    against = np.minimum(_dot(gradient, at.heading), 0) / np.maximum(_dot(at.heading, at.heading), 1e-30)
-    gradient -= against[:, None] * at.heading
-    at.heading = gradient
-    size = np.abs(gradient)
-    room = np.minimum(np.maximum(np.copysign(np.float32(np.inf), gradient), at.low), at.high) - at.step
-    gains = gradient * room
-    rate = OVERSHOOT * need / np.maximum(_dot(gains, size), 1e-30)
-    size *= np.minimum(rate, 1e20).astype(np.float32)[:, None]
-    at.step += np.minimum(size, 1, out=size) * room
-    return (need - gains.sum(axis=1)) / np.maximum(np.abs(gradient).sum(axis=1), 1e-30)
+    against = np.minimum(_dot(gradient, at.moved), 0) / np.maximum(_dot(at.heading, at.moved), 1e-20)
+    most = MAX_TURN * np.sqrt(_dot(gradient, gradient) / np.maximum(_dot(at.heading, at.heading), 1e-20))
+    gradient -= np.maximum(against, -most)[:, None] * at.heading
+    room = _clipped(np.copysign(np.float32(np.inf), gradient), at) - at.step
+    free = gradient * (room != 0)
+    free *= np.minimum(OVERSHOOT * need / np.maximum(_dot(free, free), 1e-30), 1e20).astype(np.float32)[
+        :, None
+    ]
+    free += at.step
+    step = _clipped(free, at)
+    at.heading, at.moved, at.step = gradient, step - at.step, step
+    return (need - _dot(gradient, room)) / np.maximum(np.abs(gradient).sum(axis=1), 1e-30)
+
+
+def _clipped(step: Array, at: Attempts) -> Array:
+    return np.minimum(np.maximum(step, at.low, out=step), at.high, out=step)
 
 
 def _climb(at: Attempts, short: Array, radii: Array, reach: Array, top: int, patience: int) -> Array:
@@ -144,7 +158,7 @@ class Wishes:
         if self.goal == "decisive":
             restored = engine.forward(x, [pairs.target], pairs.restoring(at.before))
             undone = np.take_along_axis(restored.u(pairs.target), pairs.decisions, axis=1)
-            aim = np.clip(np.abs(decision - undone) / 2, aim / 8, aim)  # the two share the gap between them
+            aim = np.minimum(np.abs(decision - undone) / 2, aim)  # the two share the gap between them
             other = Sum({pairs.target: np.zeros_like(total.weights[pairs.target])}, len(x))
             other.want(pairs.target, pairs.decisions, undone, _rows(self.undone, number), decision_seen, aim)
             total.need, total.met = other.need, other.met
@@ -187,8 +201,8 @@ class Wishes:
             row, neuron = row[too_many], neuron[too_many]
         before, spread = at.before[row, neuron], seen.spread[neuron]
         wanted = (np.clip(before, -AIM * spread, AIM * spread) - u[row, neuron]) / spread
-        total.weights[pairs.source][row, neuron] += wanted / spread
-        total.need += np.bincount(row, wanted**2, len(u))
+        total.weights[pairs.source][row, neuron] += REST_WEIGHT * wanted / spread
+        total.need += REST_WEIGHT * np.bincount(row, wanted**2, len(u))
         if clause.distance is not None:
             retreat = clause.distance.retreat(at.before, u, self.layer) / seen.spread.mean()
             total.weights[pairs.source] += retreat / seen.spread.mean()

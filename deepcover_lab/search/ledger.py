@@ -44,6 +44,15 @@ class Ledger:
         """The pairs that a search with this goal should still work on."""
         return self.chosen < 0 if goal == "closest" else ~self.goal_met
 
+    def source(self, pair: int) -> tuple[int, str]:
+        """The start and the method of the pair's best proposal."""
+        row = self.chosen[pair]
+        for starts, _, method, _ in self._batches:
+            if row < len(starts):
+                return int(starts[row]), method
+            row -= len(starts)
+        raise LookupError(pair)
+
     def offer(self, aimed_at: Array, starts: Array, steps: Array, method: str, lp: Any = None) -> Array:
         """Credit each step to its own pair and to any open one with the same condition.
 
@@ -96,7 +105,7 @@ class Ledger:
         best = order[np.unique(pair[order], return_index=True)[1]]
         pair, proposal, met, distance = pair[best], proposal[best], met[best], distance[best]
         better = (met > self.goal_met[pair]) | (
-            (met == self.goal_met[pair]) & (distance < self.distance[pair])
+            (met == self.goal_met[pair]) & (distance <= self.distance[pair])
         )
         self.chosen[pair[better]] = self._offered + proposal[better]
         self.goal_met[pair[better]], self.distance[pair[better]] = met[better], distance[better]

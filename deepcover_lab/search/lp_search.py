@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from deepcover_lab.search.descent import short_of
 from deepcover_lab.search.ledger import Ledger
 from deepcover_lab.search.ranking import ranked_starts
 from deepcover_lab.search.task import Pairs, Task
+from deepcover_lab.subject.domain import LEVELS
 
 MARGIN = 2.5  # times the noise
 EASE = 0.01  # of a neuron's spread
@@ -22,66 +23,116 @@ SCREENED = 6  # starts compared at a time
 MAX_CUTS = 12
 
 
+class Effort(NamedTuple):
+    """The most that one pair gets."""
+
+    starts: int
+    solves: int
+    rows: int  # in one LP
+
+
 @dataclass(frozen=True)
 class LpOptions:
     make_solver: MakeSolver
-    starts: int
     user_rows: Callable[[Array], Rows] | None = None  # on the new input, given the start
     keep: bool = False  # hand the solved LP on with the witness
 
 
-def search_by_lp(
-    ledger: Ledger, pair: int, goal: str, options: LpOptions, cancelled: Callable[[], bool]
-) -> None:
-    task, pairs = ledger.task, ledger.pairs[pair : pair + 1]
-    for group in _groups_of_starts(task, pairs, goal, options.starts):
-        ledger.tried[pair] += len(group)
-        attempts = [
-            Attempt(task, pairs, start, goal, other_way, options.user_rows) for start, other_way in group
-        ]
-        if task.random_seed is None:
-            attempts.sort(key=lambda attempt: attempt.estimate)
-        for attempt in attempts:
-            if cancelled():
+@dataclass
+class LpSearch:
+    """Finds a witness for one pair or, if gradient search has found one, an LP's that is as near or nearer."""
+
+    ledger: Ledger
+    pair: int
+    goal: str
+    options: LpOptions
+    effort: Effort
+    cancelled: Callable[[], bool]
+    solves: int = 0
+
+    def run(self) -> None:
+        task = self.ledger.task
+        for group in self._groups_of_starts():
+            pairs, rows = self.ledger.pairs[self.pair : self.pair + 1], self.options.user_rows
+            attempts = (Attempt(task, pairs, start, self.goal, way, rows) for start, way in group)
+            for attempt in (
+                attempts if task.random_seed is not None else _promising_first(attempts, self._step)
+            ):
+                self.ledger.tried[self.pair] += 1
+                self._try_radii(attempt)
+                if self._is_spent() or self._limit() <= 0:
+                    return
+            if self._limit() < np.inf and self.ledger.source(self.pair)[1] == "lp":
                 return
-            settled = not ledger.is_open(goal)[pair]
-            limit = ledger.distance[pair] * 255 * 0.999 if settled else np.inf
-            if not (settled and task.random_seed is not None):
-                _try_radii(ledger, pair, attempt, limit, options)
-        if not ledger.is_open(goal)[pair]:
-            return
+
+    @property
+    def _step(self) -> float:
+        """Between one radius and the next."""
+        task = self.ledger.task
+        return 0.0 if task.domain.is_continuous else float(task.radii[0])
+
+    def _is_spent(self) -> bool:
+        return self.solves >= self.effort.solves or self.cancelled()
+
+    def _limit(self) -> float:
+        """The largest radius at which an LP's witness would still be a gain."""
+        if self.ledger.is_open(self.goal)[self.pair]:
+            return np.inf
+        levels = LEVELS * self.ledger.distance[self.pair]
+        if self.ledger.source(self.pair)[1] != "lp":
+            return levels * 1.001
+        return 0 if self.ledger.task.random_seed is not None else levels - max(self._step, levels / 1000)
+
+    def _groups_of_starts(self) -> Iterator[list[tuple[int, bool]]]:
+        """A change of value can go two ways. The harder way is tried from the first few starts, at the end."""
+        task, pairs = self.ledger.task, self.ledger.pairs[self.pair : self.pair + 1]
+        known = [self.ledger.source(self.pair)[0]] if self._limit() < np.inf else []
+        if known and self._step:
+            yield [(known.pop(), False)]
+        ways = [(False, self.effort.starts)] + [(True, SCREENED)] * (not task.criterion.decision.flips_sign)
+        for other_way, most in ways:
+            ranked = ranked_starts(task, pairs, self.goal, most, other_way)[0].tolist()
+            starts = [start for start in dict.fromkeys(known + ranked) if start >= 0]
+            for first in range(0, len(starts), SCREENED):
+                yield [(start, other_way) for start in starts[first : first + SCREENED]]
+
+    def _try_radii(self, attempt: "Attempt") -> None:
+        """With no witness yet, first the smallest radius that might do. Then the largest, and then by halves."""
+        limit = self._limit()
+        top = min(self.ledger.task.radii[-1], limit + 1e-9)
+        radii = np.arange(self._step, top, self._step) if self._step else np.zeros(0)
+        radii = radii if self._step and limit < np.inf else np.append(radii[radii < top - 1e-6], top)
+        radii = radii[radii >= attempt.estimate - 1e-9]
+        failed, worked = -1, len(radii)
+        while worked - failed > 1 and not self._is_spent():
+            probe = (
+                (failed + worked) // 2
+                if worked < len(radii)
+                else 0
+                if failed < 0 and limit == np.inf
+                else worked - 1
+            )
+            self.solves += 1
+            lp, step = attempt.solve(radii[probe], self.options.make_solver, self.effort.rows)
+            offer = np.array([self.pair]), np.array([attempt.start])
+            if (
+                step is not None
+                and self.ledger.offer(*offer, step[None], "lp", lp if self.options.keep else None)[0]
+            ):
+                worked = probe
+            else:
+                failed = probe
 
 
-def _groups_of_starts(task: Task, pairs: Pairs, goal: str, count: int) -> Iterator[list[tuple[int, bool]]]:
-    """A change of value can go two ways. The harder way is tried from the first few starts, at the end."""
-    ways = [(False, count)] + [(True, SCREENED)] * (not task.criterion.decision.flips_sign)
-    for other_way, most in ways:
-        starts = [
-            start for start in ranked_starts(task, pairs, goal, most, other_way)[0].tolist() if start >= 0
-        ]
-        for first in range(0, len(starts), SCREENED):
-            yield [(start, other_way) for start in starts[first : first + SCREENED]]
-
-
-def _try_radii(ledger: Ledger, pair: int, attempt: "Attempt", limit: float, options: LpOptions) -> None:
-    """The smallest radius that might do, then the largest, and then those between, by halves."""
-    task = ledger.task
-    top = min(task.radii[-1], limit)
-    if attempt.estimate > top:
-        return
-    radii = np.array([top])
-    if not task.domain.is_continuous:
-        radii = np.append(np.arange(task.radii[0], top - 1e-9, task.radii[0]), top if limit == np.inf else [])
-        radii = radii[radii >= min(attempt.estimate, top) - 1e-9]
-    failed, worked = -1, len(radii)
-    while worked - failed > 1:
-        probe = 0 if failed < 0 else len(radii) - 1 if worked == len(radii) else (failed + worked) // 2
-        lp, step = attempt.solve(radii[probe], options.make_solver)
-        offer = (np.array([pair]), np.array([attempt.start]))
-        if step is not None and ledger.offer(*offer, step[None], "lp", lp if options.keep else None)[0]:
-            worked = probe
+def _promising_first(attempts: Iterator["Attempt"], smallest: float) -> Iterator["Attempt"]:
+    """By estimated radius. One that promises the smallest does not wait for the rest to be built."""
+    waiting = []
+    for attempt in attempts:
+        if attempt.estimate <= smallest:
+            yield attempt
         else:
-            failed = probe
+            waiting.append(attempt)
+    yield from sorted(waiting, key=lambda attempt: attempt.estimate)
 
 
 class Attempt:
@@ -105,14 +156,16 @@ class Attempt:
             self._cut(np.zeros_like(self.origin))
         self._screen()
 
-    def solve(self, radius: float, make_solver: MakeSolver) -> tuple[SolvedLp | None, Array | None]:
+    def solve(
+        self, radius: float, make_solver: MakeSolver, max_rows: int
+    ) -> tuple[SolvedLp | None, Array | None]:
         """The LP within this radius, and its step on the data's grid."""
         domain = self.task.domain
         reach = domain.reach(radius) * self.useful
         low, high = np.maximum(self.down, -reach), np.minimum(self.up, reach)
         form = SmallestDistance(low, high, self.at_least) if domain.is_continuous else WidestMargin(low, high)
         self._cuts = 0
-        lp = solve(self.region, form, make_solver, self._cut)
+        lp = solve(self.region, form, make_solver, self._cut, max_rows)
         if lp is None or domain.is_continuous:
             return lp, lp and np.clip(lp.step, low, high)
         move = np.where(domain.tick > 0, domain.tick, radius / 32)

@@ -10,7 +10,7 @@ import numpy as np
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.errors import InputError
-from deepcover_lab.lp.modelling import solver_named, user_rows
+from deepcover_lab.lp.modelling import collector_paused, solver_named, user_rows
 from deepcover_lab.search.lp_search import LpOptions
 from deepcover_lab.search.plan import choose_plan
 from deepcover_lab.search.replay import confirm
@@ -19,8 +19,6 @@ from deepcover_lab.search.task import RADIUS, Pairs, check_subject, make_task
 
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
-
-LP_STARTS, LP_ONLY_STARTS = 12, 48
 
 
 def cover(
@@ -55,9 +53,10 @@ def cover(
             )
         method = "lp"
     rows = None if constraints is None else partial(user_rows, constraints)
-    lp = LpOptions(solver_named(solver), LP_ONLY_STARTS if method == "lp" else LP_STARTS, rows, keep=True)
-    plan = choose_plan(subject, task, [pairs.target], method, lp, lp_first=True)
-    found = plan.search(task, pairs, subject.runner if plan.on_keras else subject.network, cancelled)
+    lp = LpOptions(solver_named(solver), rows, keep=True)
+    plan = choose_plan(subject, task, [pairs.target], method, lp)
+    with collector_paused():
+        found = plan.search(task, pairs, subject.runner if plan.on_keras else subject.network, cancelled)
     [result] = confirm(subject, task, pairs, [named], found)
     if isinstance(result, Witness):
         return result

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ from deepcover_lab.criteria.changes import Array
 from deepcover_lab.errors import InputError, check_choice
 from deepcover_lab.search.descent import PATIENCE, descend
 from deepcover_lab.search.ledger import Ledger, Proposals
-from deepcover_lab.search.lp_search import LpOptions, search_by_lp
+from deepcover_lab.search.lp_search import Effort, LpOptions, LpSearch
 from deepcover_lab.search.ranking import ranked_starts
 from deepcover_lab.search.task import METHODS, Engine, Pairs, Task
 
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
+HUGE = 200_000  # neurons
 WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
 
 
@@ -32,62 +34,69 @@ class Round(NamedTuple):
 
 ALL = 99
 NEAR = (Round(1, 0, 1), Round(1, 1, 3), Round(3, 0, 2), Round(3, 2, 4))
-FAR = (Round(ALL, 0, 1, 16), Round(ALL, 1, 4, 24))
-HARD = (
-    Round(ALL, 0, 4, 24, other_way=True),
-    Round(ALL, 4, 16, 40),
-    Round(ALL, 16, 64, 40),
-    Round(ALL, 64, 256, 40),
-)
+FAR = (Round(ALL, 0, 1, 16), Round(ALL, 1, 4, 32), Round(ALL, 4, 16, 40))
+# For a single pair, several starts at once cost little more than one.
+NEAR_ALONE, FAR_ALONE = (Round(1, 0, 4), Round(3, 0, 4)), (Round(ALL, 0, 4, 24), Round(ALL, 4, 16, 32))
+HARD = (Round(ALL, 0, 4, 32, other_way=True), Round(ALL, 16, 64, 60), Round(ALL, 64, 256, 80))
+
+
+LP_ALONE, LP_RESCUE, LP_REFINE = Effort(48, 200, 1500), Effort(6, 12, 300), Effort(6, 5, 60)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`lp` is None where no LP is to be solved."""
+    """Gradient search goes first, as it is the quicker. The LP gets the pairs that it leaves.
+
+    Where the LP is to be shown, it also gets the pairs that were found, from the start that worked.
+    """
 
     on_keras: bool  # else on the NumPy network
     has_labels: bool
     descends: bool
     lp: LpOptions | None
-    lp_first: bool = False
 
     def search(
         self, task: Task, pairs: Pairs, engine: Engine, cancelled: Callable[[], bool] = bool
     ) -> Proposals:
         ledger = Ledger(task, pairs, engine, self.has_labels)
+
+        def solve(goal: str, effort: Effort, which: Callable[[], Array]) -> None:
+            for pair in np.flatnonzero(which()).tolist():
+                if self.lp is not None and which()[pair] and not cancelled():
+                    LpSearch(ledger, pair, goal, self.lp, effort, cancelled).run()
+
         can_aim = self.has_labels or task.goal != "adversarial"
         for goal in dict.fromkeys([task.goal if can_aim else "closest", "closest"]):
-            early, late = self._rounds(task, goal)
-            for stage in (None, *early, *late) if self.lp_first else (*early, None, *late):
-                if cancelled():
-                    break
-                if stage is not None:
-                    _descend_in_waves(ledger, goal, stage, cancelled)
-                elif self.lp is not None:
-                    for pair in range(len(pairs)):
-                        if ledger.is_open(goal)[pair]:
-                            search_by_lp(ledger, pair, goal, self.lp, cancelled)
+            if not (was_open := ledger.is_open(goal)).any():
+                break
+            early, late = self._rounds(task, goal, len(pairs))
+            for stage in early:
+                _descend_in_waves(ledger, goal, stage, cancelled)
+            if self.lp is not None and self.lp.keep and not ledger.is_open(goal).any():
+                solve(goal, LP_REFINE, was_open.copy)
+            solve(goal, LP_RESCUE if self.descends else LP_ALONE, partial(ledger.is_open, goal))
+            for stage in late:
+                _descend_in_waves(ledger, goal, stage, cancelled)
         return ledger.proposals()
 
-    def _rounds(self, task: Task, goal: str) -> tuple[list[Round], list[Round]]:
+    def _rounds(self, task: Task, goal: str, pairs: int) -> tuple[list[Round], list[Round]]:
         """Those before the LP, and those after. A large model gets fewer starts, and so does a mere preference."""
         if not self.descends:
             return [], []
         neurons = task.network.neurons
-        most = 256 if neurons < 2000 else 64 if neurons < 200_000 else 4
+        most = 256 if neurons < 2000 else 64 if neurons < HUGE else 4
         most = most if goal == "closest" else max(most // 4, 1)
-        near = NEAR if task.random_seed is None and neurons < 200_000 and goal != "adversarial" else ()
+        near, far = (NEAR_ALONE, FAR_ALONE) if pairs == 1 and neurons < HUGE else (NEAR, FAR)
+        skips_near = task.random_seed is not None or neurons >= HUGE or goal == "adversarial"
         has_two_ways = not task.criterion.decision.flips_sign
         early, late = (
             [r for r in rounds if r.last <= most and (has_two_ways or not r.other_way)]
-            for rounds in ((*near, *FAR), HARD)
+            for rounds in (far if skips_near else (*near, *far), HARD)
         )
         return early, late
 
 
-def choose_plan(
-    subject: "Subject", task: Task, targets: Iterable[str], method: str, lp: LpOptions, lp_first: bool = False
-) -> Plan:
+def choose_plan(subject: "Subject", task: Task, targets: Iterable[str], method: str, lp: LpOptions) -> Plan:
     """By default a small piecewise-linear model gets both searches in NumPy, and any other gets Keras's gradients."""
     check_choice("method", method, METHODS)
     if method == "gradient" or (method == "auto" and not subject.is_small):
@@ -98,13 +107,13 @@ def choose_plan(
     has_labels = not (obstacle or subject.lp_obstacle(subject.head.layer))
     if method == "auto" and (obstacle or (task.goal == "adversarial" and not has_labels)):
         return Plan(on_keras=True, has_labels=True, descends=True, lp=None)
-    return Plan(False, has_labels, method == "auto", lp, lp_first)
+    return Plan(False, has_labels, method == "auto", lp)
 
 
 def _descend_in_waves(ledger: Ledger, goal: str, stage: Round, cancelled: Callable[[], bool]) -> None:
     """Each wave takes a few attempts for each condition, so that what it finds can spare the later ones."""
     task, waiting = ledger.task, np.flatnonzero(ledger.is_open(goal))
-    if not len(waiting):
+    if not len(waiting) or cancelled():
         return
     waiting = waiting[np.argsort(_place_in_group(ledger.condition[waiting]), kind="stable")]
     ranked = ranked_starts(task, ledger.pairs[waiting], goal, stage.last, stage.other_way)[:, stage.first :]

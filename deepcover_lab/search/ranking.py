@@ -60,10 +60,11 @@ def _ways(task: Task, clause: Clause, layer: str, table: Array, other_way: bool)
     if table.shape[1] == 0:
         return [Way(np.zeros(len(task.starts.x), np.float32), np.ones(1, np.int8))] * len(table)
     is_condition = clause is task.criterion.condition
-    if (size := task.network.layers[layer].size) <= MEMO_NEURONS:
-        neurons, places, key = np.arange(size), table, (layer, is_condition, other_way)
+    size, key = task.network.layers[layer].size, (layer, is_condition, other_way)
+    if key in task.memo or size <= min(MEMO_NEURONS, 2 * table.size):
         if key not in task.memo:
-            task.memo[key] = _neuron_ways(task, clause, layer, neurons, is_condition, other_way)
+            task.memo[key] = _neuron_ways(task, clause, layer, np.arange(size), is_condition, other_way)
+        places = table
         each = task.memo[key]
     else:
         neurons, places = np.unique(table, return_inverse=True)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 POOL_VALUES = 2**26  # neurons times inputs kept in memory
 MIN_POOL, MAX_POOL = 12, 20_000
-NOISE = 2e-5  # of a neuron's typical size; float32 errors reach about a tenth of this
+NOISE = 1e-5  # of a neuron's typical size; float32 errors reach about a tenth of this
 
 
 @dataclass(frozen=True, eq=False)

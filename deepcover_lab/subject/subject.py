@@ -87,7 +87,8 @@ class Subject:
             check_scale_is_stated(self)
         self.scale, self.offset = 1 if scale is None else scale, offset
         self.scaling = Scaling.of(self.scale, offset, self.input_shape, self.runner.dtype)
-        self.predictions = self.predict(self.x)
+        with np.errstate(over="ignore"):  # predict names that mistake
+            self.predictions = self.predict(self.x)
         self.truth = self.predictions if self.y is None or not self.head.classes else self.y
         check_accuracy(self)
 

@@ -3,7 +3,6 @@
 from itertools import islice
 from typing import Any
 
-import pyomo.environ as pyo
 
 from deepcover_lab.lp.reduced import SolvedLp
 from deepcover_lab.views.canvas import MINUS, escape, number
@@ -44,8 +43,8 @@ def tight_html(lp: SolvedLp) -> str:
 def model_text(model: Any, first: list[str]) -> str:
     """The rows named in `first` lead."""
     lines = [f"maximise\n    {_sum(model.objective.expr)}", "", "with"]
-    for block in model.component_objects(pyo.Var):
-        if len(block):
+    for block in model.component_objects():
+        if block.ctype.__name__ == "Var" and len(block):
             low, high = min(v.lb for v in block.values()), max(v.ub for v in block.values())
             lines.append(
                 f"    {block.name}: {len(block):,} variable{'s' * (len(block) > 1)} from {low:.4g} to {high:.4g}"

@@ -15,7 +15,7 @@ from deepcover_lab.subject import limits
 class Upload(anywidget.AnyWidget):
     """Keeps one file in a private temporary folder, until `discard`, `close` or the end of the kernel."""
 
-    _esm = Path(__file__).with_name("upload.js")
+    _esm = Path(__file__).with_name("upload.js").read_text(encoding="utf-8")
     description = traitlets.Unicode().tag(sync=True)
     name = traitlets.Unicode()
     progress = traitlets.Float()  # 0 to 1

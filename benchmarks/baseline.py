@@ -1,0 +1,46 @@
+"""The paper's method: the textbook LP on HiGHS, from random starts, until one is feasible."""
+
+import time
+
+import numpy as np
+
+import deepcover_lab as dc
+from deepcover_lab.criteria.criteria import as_criterion
+from deepcover_lab.lp.textbook import textbook
+from deepcover_lab.search.lp_search import Attempt
+from deepcover_lab.search.one_pair import pair_tables
+from deepcover_lab.search.task import make_task
+
+MAX_LPS = 40
+
+
+def random_pairs(subject, count, seed=0):
+    """Connected pairs, spread evenly through the layers."""
+    rng = np.random.default_rng(seed)
+    for number in range(count):
+        source, target = subject.adjacent[number % len(subject.adjacent)]
+        wiring = subject.wiring(source, target)
+        [condition], [decision] = wiring.pairs(rng.integers(wiring.total, size=1))
+        yield dc.Feature(source, (int(condition),)), dc.Feature(target, (int(decision),))
+
+
+def paper_seconds(subject, criterion="SS", pairs=30, max_lps=MAX_LPS):
+    """For each pair, the time in the solver alone. As in the paper, the distance has no bound."""
+    criterion, rng = as_criterion(criterion), np.random.default_rng(0)
+    task = make_task(subject, criterion, subject.layers, goal="closest", radius=1)
+    seconds = []
+    for pair in random_pairs(subject, pairs):
+        seconds.append(0.0)
+        for start in rng.choice(len(task.starts.x), max_lps, replace=False):
+            attempt = Attempt(task, pair_tables(criterion, *pair), start, "closest")
+            lp = textbook(attempt.region, attempt.down, attempt.up)
+            distance, spent = timed(lp.solve)
+            seconds[-1] += spent
+            if distance is not None:
+                break
+    return np.array(seconds)
+
+
+def timed(function, *args, **kwargs):
+    started = time.perf_counter()
+    return function(*args, **kwargs), time.perf_counter() - started

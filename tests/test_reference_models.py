@@ -1,0 +1,75 @@
+"""Other people's models, from the folder of reference files."""
+
+import numpy as np
+import oracle
+import pytest
+
+import deepcover_lab as dc
+
+CIFAR_MEAN, CIFAR_DEVIATION = np.array([125.307, 122.95, 113.865]), np.array([62.9932, 62.0887, 66.7048])
+MNIST = "mnist_test.npz", {"scale": 1 / 255}
+CIFAR = "cifar10_test_first1000.npz"
+PUBLIC = {  # file: data, options, accuracy, omega
+    "mnist_tecs1_mlp.h5": (*MNIST, 97.46, 0),
+    "mnist_lenet5.h5": (*MNIST, 98.97, 0),
+    "mnist_convnet_keras3.keras": (*MNIST, 99.18, 0),
+    "mnist_marabou_sigmoid_mlp.h5": (*MNIST, 95.41, 0),
+    "cifar10_lenet.h5": (
+        CIFAR,
+        {"scale": 1 / CIFAR_DEVIATION, "offset": -CIFAR_MEAN / CIFAR_DEVIATION},
+        74.6,
+        0.005,
+    ),
+    "cifar10_resnet8.h5": (CIFAR, {"scale": 1}, 88.1, 0.005),
+    "har_dense_reshape.h5": ("har_sample.csv", {"first_label": 1}, 95.33, 0),
+}
+
+
+@pytest.fixture(scope="module", params=["n1", "n10"])
+def paper(request, shared):
+    return dc.Subject(
+        shared / f"models/paper/{request.param}.keras", shared / "data/mnist_test.npz", scale=1 / 255
+    )
+
+
+def check_as_png_files(subject, witnesses):
+    oracle.check(subject.model, witnesses, lambda images: np.array([*map(oracle.through_png, images)]) / 255)
+    assert all(w.labels[0] == subject.y[w.start] and w.distance <= 0.1 for w in witnesses)
+
+
+@pytest.mark.parametrize("name", ["SS", "SV", "VS", "VV"])
+def test_cover_finds_random_pairs_that_survive_a_png_round_trip(paper, name):
+    rng = np.random.default_rng(0)
+    layers = [paper.adjacent[number % len(paper.adjacent)] for number in range(25)]
+    found = [
+        dc.cover(paper, name, *((layer, rng.integers(paper.layer(layer).size)) for layer in two))
+        for two in layers
+    ]
+    assert all(found) and sum(witness.decisive for witness in found) >= 24
+    check_as_png_files(paper, found)
+
+
+def test_a_whole_sweep_beats_the_papers_table(paper):
+    suite = dc.generate(paper, "SS", workers=1)
+    assert suite.total == {"n1": 3490, "n10": 23602}[paper.name] and suite.coverage >= 0.999
+    check_as_png_files(paper, suite.witnesses[::10])
+
+
+def test_goals_reach_their_shares(paper):
+    assert dc.generate(paper, "SS", goal="adversarial", sample=60, workers=1).adversarial_share >= 0.9
+    assert dc.generate(paper, "SS", goal="decisive", sample=200, workers=1).decisive_share >= 0.99
+
+
+@pytest.mark.parametrize("file", PUBLIC)
+def test_public_models_open_with_their_accuracy_and_yield_witnesses(shared, file):
+    data, options, accuracy, omega = PUBLIC[file]
+    subject = dc.Subject(shared / "models/public" / file, shared / "data" / data, **options)
+    assert 100 * subject.accuracy == pytest.approx(accuracy, abs=0.005)
+    suite = dc.generate(subject, dc.SS(omega), layers=subject.layers[:3], sample=8, workers=1)
+    assert suite.coverage >= 0.7
+    oracle.check(subject.model, suite.witnesses, lambda x: x * subject.scale + subject.offset)
+
+
+def test_the_public_regressor_yields_witnesses(shared):
+    subject = dc.Subject(shared / "models/public/omlt_relu_regressor.keras", np.linspace(-2, 2, 101))
+    oracle.check(subject.model, dc.generate(subject, dc.SV(dc.Absolute(0.001))).witnesses)
