@@ -24,6 +24,7 @@ _MODULES = {
     "export.report": ["write_report"],
     "widgets.plots": ["plot_distances", "plot_layers", "plot_lp_sizes", "plot_map", "plot_top_k"],
     "widgets.lab": ["lab"],
+    "widgets.teaching": ["coffee_table", "criteria_diagram"],
     "widgets.magic": ["load_ipython_extension"],
     "examples": ["EXAMPLES", "example", "training_data"],
 }

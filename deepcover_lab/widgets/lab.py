@@ -38,7 +38,9 @@ class Lab(widgets.VBox):
     result = traitlets.Any(read_only=True, help="The Witness or the NotFound; None while searching")
     error = traitlets.Any(read_only=True, help="What the search raised, if anything")
 
-    def __init__(self, subject: "Subject", *, witness: Witness | None = None, **options: Any) -> None:
+    def __init__(
+        self, subject: "Subject", *, witness: Witness | None = None, tab: str = "Explore", **options: Any
+    ) -> None:
         check_subject(subject)
         self._subject = subject
         self._choices = Choices.first(subject).revised(subject, **options)
@@ -51,6 +53,7 @@ class Lab(widgets.VBox):
         self._explore = Explore(subject, Controls(subject, self.choose, self._refuse), self._signs)
         self._explore.slider.observe(self._move, "value")
         self._tabs = LazyTabs(self._makers(), self._update_tab)
+        check_choice("tab", tab, self._tabs.titles)
         self._tabs.get("Explore")
         self.children = [
             style.stylesheet(),
@@ -66,6 +69,7 @@ class Lab(widgets.VBox):
         else:
             first = self._choices
             self._begin(first, lambda cancelled: self._drawable(*first.opening(subject, cancelled)))
+        self.tab = tab
 
     def __repr__(self) -> str:
         return f"<Lab on {self._subject!r}: {self._choices.code()}>" if self.comm else "<Lab, closed>"
@@ -148,11 +152,16 @@ class Lab(widgets.VBox):
         plane = {"Plane": later("Plane", self.subject)} if self.subject.flat.shape[1] == 2 else {}
         coverage = later("Coverage", self.subject, self.show)
         makers = {"Explore": lambda: self._explore, "Step": later("Step", self.subject)}
-        return makers | plane | {"Coverage": coverage, "LP": later("Lp")}
+        return makers | plane | {"Coverage": coverage, "LP": later("Lp", self._solve_lp)}
+
+    def _solve_lp(self) -> None:
+        self.choose(method="lp")
 
     def _update_tab(self, title: str, content: Any) -> str | None:
         witness = self.witness
-        if title == "LP" or (title == "Plane" and witness):
+        if title == "LP":
+            content.show(self.error or self.result)
+        elif title == "Plane" and witness:
             content.show(witness)
         elif title == "Step" and witness:
             content.show(witness.x1, witness.x2)
@@ -247,7 +256,7 @@ class Lab(widgets.VBox):
 
 
 def lab(subject: "Subject | None" = None, **options: Any) -> Any:
-    """The lab on a subject. It takes `cover`'s arguments by name, or a `witness` to open on.
+    """The lab on a subject. It takes `cover`'s arguments by name, a `witness` to open on, and a `tab`.
 
     With no subject it asks for an example or for files, and then has the lab as `.lab`.
     """

@@ -1,5 +1,6 @@
 """The LP tab: the LP behind the current witness."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ import ipywidgets as widgets
 
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.reduced import SolvedLp
-from deepcover_lab.search.results import Witness
+from deepcover_lab.search.results import NotFound, Witness
 from deepcover_lab.views import lp_text
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets import style
@@ -15,14 +16,16 @@ from deepcover_lab.widgets.worker import Worker
 
 QUICK = 400_000  # rows times variables; a larger Pyomo model is built only when asked for
 NO_LP = {
-    "gradient": "Gradient search found this witness, so there is no LP. To ask for one, set Search to lp.",
-    "lp": "This witness comes from a sweep, which keeps no LPs. To solve one, set Search to lp in Explore.",
+    "gradient": "Gradient search found this witness, so there is no LP.",
+    "lp": "This witness comes from a sweep, which keeps no LPs.",
     "given": "These two inputs were given, so no LP was solved.",
 }
 
 
 class LpTab(widgets.VBox):
-    def __init__(self) -> None:
+    """`solve` searches the pair on show again, with the LP."""
+
+    def __init__(self, solve: Callable[[], None]) -> None:
         self._lp: SolvedLp | None = None
         self._reader, self._writer = Worker(), Worker()
         self.message, self._saved = style.MessageBox(), style.MessageBox()
@@ -34,6 +37,10 @@ class LpTab(widgets.VBox):
         self._build = widgets.Button(description="Show the model")
         self.save_button.on_click(self._saved.guard(self._save))
         self._build.on_click(self._read)
+        self.solve_button = widgets.Button(
+            description="Search this pair with the LP", button_style="primary", layout={"width": "220px"}
+        )
+        self.solve_button.on_click(self.message.guard(lambda _: solve()))
         self._body = widgets.VBox(
             [
                 style.card("The LP", self._facts),
@@ -47,17 +54,17 @@ class LpTab(widgets.VBox):
                 ),
             ]
         )
-        super().__init__([self.message, self._body])
+        super().__init__([self.message, self.solve_button, self._body])
 
-    def show(self, witness: Witness | None) -> None:
+    def show(self, outcome: Witness | NotFound | Exception | None) -> None:
+        """None stands for a search that is still running."""
         self._reader.cancel()
-        self._lp = lp = witness.lp if witness else None
+        self._lp = lp = outcome.lp if isinstance(outcome, Witness) else None
         self._model.value = self._saved.value = self.message.value = ""
         style.set_visible(self._body, lp is not None)
+        style.set_visible(self.solve_button, isinstance(outcome, Witness) and lp is None)
         if lp is None:
-            self.message.say(
-                NO_LP[witness.method] if witness else "There is no witness, and so no LP to show."
-            )
+            self._explain(outcome)
             return
         self._facts.value, self._tight.value = lp_text.facts_html(lp), lp_text.tight_html(lp)
         style.set_visible(self._build, True)
@@ -74,6 +81,14 @@ class LpTab(widgets.VBox):
             self._lp = None
             style.close_children(self)
         super().close()
+
+    def _explain(self, outcome: Witness | NotFound | Exception | None) -> None:
+        if isinstance(outcome, Exception):
+            self.message.error(outcome)
+        elif isinstance(outcome, NotFound):
+            self.message.say(f"There is no witness, and so no LP to show. {outcome.reason} {outcome.advice}")
+        else:
+            self.message.say(NO_LP[outcome.method] if outcome else "Searching…")
 
     def _read(self, _button: Any = None) -> None:
         def done(text: str) -> None:

@@ -216,10 +216,23 @@ def test_the_saved_lp_has_the_same_optimum_and_replaces_no_file(lab, tmp_path, m
     assert (tmp_path / "pair.lp").read_text() == "mine" and "there already" in text(lab.lp)
 
 
-def test_a_gradient_witness_has_no_lp(lab):
+def test_the_lp_tab_offers_to_search_again_where_there_is_no_lp(lab):
     lab.method = "gradient"
     assert lab.wait().method == "gradient"
     assert "there is no LP" in text(lab.lp)
+    pair = lab.condition, lab.decision
+    assert lab.lp.solve_button in visible(lab.lp)
+    lab.lp.solve_button.click()
+    found = lab.wait()
+    assert (found.condition, found.decision) == pair and found.lp.tight[0] in text(lab.lp)
+    assert lab.lp.solve_button not in visible(lab.lp)
+
+
+def test_the_lab_opens_on_the_tab_that_is_named(open_lab, mnist):
+    lab = open_lab(mnist, tab="LP", method="lp")
+    assert lab.wait().lp and lab.tab == "LP"
+    with pytest.raises(dc.InputError, match="tab"):
+        open_lab(mnist, tab="Plane")
 
 
 def test_closing_frees_every_widget(mnist):
