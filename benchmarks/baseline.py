@@ -7,7 +7,7 @@ import numpy as np
 import deepcover_lab as dc
 from deepcover_lab.criteria.criteria import as_criterion
 from deepcover_lab.lp.textbook import textbook
-from deepcover_lab.search.lp_search import Attempt
+from deepcover_lab.search.attempt import Attempt
 from deepcover_lab.search.one_pair import pair_tables
 from deepcover_lab.search.task import make_task
 

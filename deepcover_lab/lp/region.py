@@ -75,19 +75,24 @@ class Guards:
 
 @dataclass(eq=False)
 class Region:
-    """`views[0]` is the network itself, and is kept on its pattern. Steps are in levels."""
+    """`views[0]` is the network itself. Steps are in levels.
+
+    If the region `is_held`, rows keep the network on its pattern, as in the paper. If not, only the given
+    bounds are rows, and `tangents` adds more where the true network turns out to differ.
+    """
 
     network: Network
     origin: Array  # the seed, in the model's units
     gain: Array  # one level of each input, in the model's units
     views: Sequence[View]
+    is_held: bool = True
     extra: list[Rows] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._passes = self._forward(np.zeros_like(self.origin))
-        self._guards = [*self._pool_guards()]
+        self._guards = self._pool_guards() if self.is_held else []
         for number, view in enumerate(self.views):
-            bounds = self.layer_bounds if number == 0 else view.bounds
+            bounds = self.layer_bounds if number == 0 and self.is_held else view.bounds
             self._guards += [
                 guards for name in bounds for guards in self._bound_guards(number, name, bounds[name])
             ]
@@ -95,6 +100,7 @@ class Region:
         self.need = -np.concatenate([guards.slack(self._passes[guards.view]) for guards in self._guards])
         self.ease = np.concatenate([guards.ease for guards in self._guards])
         self.targets = np.flatnonzero(np.concatenate([guards.is_target for guards in self._guards]))
+        self.essential = np.union1d(np.flatnonzero(self.ease > 0), self.targets)  # what a witness relies on
 
     @cached_property
     def layer_bounds(self) -> dict[str, Bounds]:
@@ -112,28 +118,50 @@ class Region:
                 merged[name] = Bounds(low, high, given.margin, given.ease, given.targets)
         return view.bounds | merged
 
-    def require(self, rows: Rows, ease: Array | float = 0.0) -> Array:
+    def require(self, rows: Rows, ease: Array | float = 0.0, essential: bool = True) -> Array:
         """Add rows on the step. Returns their numbers."""
         self.extra.append(rows)
         self.need = np.concatenate([self.need, rows.bound])
         self.ease = np.concatenate([self.ease, np.broadcast_to(ease, len(rows.bound))])
-        return np.arange(len(self.need) - len(rows.bound), len(self.need))
+        numbers = np.arange(len(self.need) - len(rows.bound), len(self.need))
+        self.essential = np.append(self.essential, numbers) if essential else self.essential
+        return numbers
 
     @property
     def extra_rows(self) -> Array:
         return np.arange(self._starts[-1], len(self.need))
 
-    def slack(self, step: Array) -> Array:
-        """By how much each row holds."""
-        passes = self._forward(step)
+    def tangents(self, step: Array, count: int) -> Array:
+        """Adds the true network's tangent for the bounds that this step misses most. Returns the new rows."""
+        passes = self.true_passes(step)
+        slack = self.slack(step, passes)[: self._starts[-1]]
+        missed = np.flatnonzero(slack < -1e-9)
+        missed = missed[np.argsort(slack[missed])[:count]]
+        if not len(missed):
+            return missed
+        slopes, names = (
+            self.slopes(missed, passes),
+            [f"{name} ({len(self.extra) + 1})" for name in self.names(missed)],
+        )
+        return self.require(
+            Rows(names, slopes, slopes @ step - slack[missed]), self.ease[missed], essential=False
+        )
+
+    def true_passes(self, step: Array) -> list[Pass]:
+        x = (self.origin + self.gain * step)[None]
+        return [self.network.forward(x, view.bounds, view.edits) for view in self.views]
+
+    def slack(self, step: Array, passes: list[Pass] | None = None) -> Array:
+        """By how much each row holds: on the pattern, or in the given passes."""
+        passes = passes or self._forward(step)
         held = [guards.slack(passes[guards.view]) for guards in self._guards]
         return np.concatenate(held + [rows.matrix @ step - rows.bound for rows in self.extra])
 
-    def slopes(self, rows: Array) -> Array:
+    def slopes(self, rows: Array, passes: list[Pass] | None = None) -> Array:
         """(rows, inputs)."""
         slopes = np.zeros((len(rows), len(self.origin)))
         groups = np.searchsorted(self._starts, rows, side="right") - 1
-        for number, done in enumerate(self._passes):
+        for number, done in enumerate(passes or self._passes):
             weights: dict[int, Array] = {}
             for group in np.unique(groups[groups < len(self._guards)]):
                 if (guards := self._guards[group]).view == number:

@@ -40,7 +40,7 @@ NEAR_ALONE, FAR_ALONE = (Round(1, 0, 4), Round(3, 0, 4)), (Round(ALL, 0, 4, 24),
 HARD = (Round(ALL, 0, 4, 32, other_way=True), Round(ALL, 16, 64, 60), Round(ALL, 64, 256, 80))
 
 
-LP_ALONE, LP_RESCUE, LP_REFINE = Effort(48, 200, 1500), Effort(6, 12, 300), Effort(6, 5, 60)
+LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300), Effort(6, 5, 60)
 
 
 @dataclass(frozen=True)
@@ -69,24 +69,32 @@ class Plan:
         for goal in dict.fromkeys([task.goal if can_aim else "closest", "closest"]):
             if not (was_open := ledger.is_open(goal)).any():
                 break
-            early, late = self._rounds(task, goal, len(pairs))
+            early, late = self._rounds(task, goal, pairs)
             for stage in early:
                 _descend_in_waves(ledger, goal, stage, cancelled)
             if self.lp is not None and self.lp.keep and not ledger.is_open(goal).any():
                 solve(goal, LP_REFINE, was_open.copy)
-            solve(goal, LP_RESCUE if self.descends else LP_ALONE, partial(ledger.is_open, goal))
+            leans_on_lp = not self.descends or self._lp_is_stronger(task, pairs, goal)
+            solve(goal, LP_ALONE if leans_on_lp else LP_RESCUE, partial(ledger.is_open, goal))
             for stage in late:
                 _descend_in_waves(ledger, goal, stage, cancelled)
         return ledger.proposals()
 
-    def _rounds(self, task: Task, goal: str, pairs: int) -> tuple[list[Round], list[Round]]:
+    def _lp_is_stronger(self, task: Task, pairs: Pairs, goal: str) -> bool:
+        """Between feature maps a few pixels must keep many signs, which takes the LP's exactness."""
+        on_maps = len(task.network.layers[pairs.target].shape) > 1
+        return self.lp is not None and on_maps and goal == "closest" and not task.criterion.condition.omega
+
+    def _rounds(self, task: Task, goal: str, pairs: Pairs) -> tuple[list[Round], list[Round]]:
         """Those before the LP, and those after. A large model gets fewer starts, and so does a mere preference."""
         if not self.descends:
             return [], []
         neurons = task.network.neurons
         most = 256 if neurons < 2000 else 64 if neurons < HUGE else 4
         most = most if goal == "closest" else max(most // 4, 1)
-        near, far = (NEAR_ALONE, FAR_ALONE) if pairs == 1 and neurons < HUGE else (NEAR, FAR)
+        near, far = (NEAR_ALONE, FAR_ALONE) if len(pairs) == 1 and neurons < HUGE else (NEAR, FAR)
+        if self._lp_is_stronger(task, pairs, goal):
+            return [] if task.random_seed is not None else [near[0], near[-1]], []
         skips_near = task.random_seed is not None or neurons >= HUGE or goal == "adversarial"
         has_two_ways = not task.criterion.decision.flips_sign
         early, late = (

@@ -28,6 +28,7 @@ def ranked_starts(task: Task, pairs: Pairs, goal: str, count: int, other_way: bo
     is_caused = goal == "decisive" and not task.criterion.whole_layer
     pushes = _pushes(task, pairs) if is_caused else None
     shared = _start_costs(task, pairs.source, goal)
+    on_maps = len(task.network.layers[pairs.source].shape) > 1 and not task.criterion.whole_layer
     count = min(count, len(shared))
     ranked = np.empty((len(pairs), count), int)
     for row, (condition, decision) in enumerate(zip(conditions, decisions)):
@@ -44,6 +45,9 @@ def ranked_starts(task: Task, pairs: Pairs, goal: str, count: int, other_way: bo
             cost += shared
         if pushes is not None:
             cost += (condition.direction * decision.direction != pushes[row]) * np.float32(LAST_RESORT)
+        if on_maps and count > 1:  # blank patches are all alike: one of them is enough
+            order = np.argsort(cost, kind="stable")
+            cost[np.delete(order, np.unique(condition.cost[order], return_index=True)[1])] += LAST_RESORT
         best = _smallest(cost, count)
         ranked[row] = np.where(cost[best] < np.inf, best, -1)
     return ranked

@@ -11,7 +11,7 @@ from deepcover_lab.subject.domain import chunks
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
-POOL_VALUES = 2**26  # neurons times inputs kept in memory
+POOL_VALUES = 2**28  # neurons times inputs kept in memory
 MIN_POOL, MAX_POOL = 12, 20_000
 NOISE = 1e-5  # of a neuron's typical size; float32 errors reach about a tenth of this
 
