@@ -3,11 +3,10 @@
 from itertools import islice
 from typing import Any
 
-
 from deepcover_lab.lp.reduced import SolvedLp
 from deepcover_lab.views.canvas import MINUS, escape, number
 
-TERMS, MOST_ROWS = 4, 200
+TERMS, MOST_ROWS = 5, 200
 AIMS = {
     "margin": "Within a fixed radius it maximises the <b>margin</b> by which the rows hold, so that they "
     "survive rounding, and then moves the input as little as it can.",
@@ -37,7 +36,9 @@ def facts_html(lp: SolvedLp) -> str:
 
 def tight_html(lp: SolvedLp) -> str:
     chips = " ".join(f'<span class="dc-chip">{escape(name)}</span>' for name in lp.tight)
-    return chips or "No row is tight: only the variables' bounds hold the optimum."
+    if not chips:
+        return "No row is tight: only the variables' bounds hold the optimum."
+    return f'<div class="dc-tight">{chips}</div>'
 
 
 def model_text(model: Any, first: list[str]) -> str:
@@ -61,4 +62,4 @@ def model_text(model: Any, first: list[str]) -> str:
 def _sum(expression: Any) -> str:
     terms = sorted(zip(expression.linear_coefs, expression.linear_vars), key=lambda term: -abs(term[0]))
     text = " ".join(f"{number(weight)} {variable.name}" for weight, variable in terms[:TERMS])
-    return text + (f" … ({len(terms) - TERMS:,} more terms)" if len(terms) > TERMS else "")
+    return text + (f" … ({len(terms):,} terms in all)" if len(terms) > TERMS else "")

@@ -50,10 +50,10 @@ class PlaneView:
         plot.axis.axis_label_text_font_style = "normal"
         plot.grid.visible = False
         self._regions = _source("regions", "image", "x", "y", "dw", "dh")
-        self._lines = _source("boundaries", "xs", "ys", "neuron", "colour", "width")
+        self._lines = _source("boundaries", "xs", "ys", "neuron", "dash", "colour", "width")
         self._boxes = _source("boxes", "left", "bottom", "right", "top", "alpha")
         self._polygon = _source("polygon", "x", "y")
-        self._inputs = _source("inputs", "x", "y", "name", "size", "fill", "offset")
+        self._inputs = _source("inputs", "x", "y", "name", "size", "fill", "rim", "offset")
         self._neurons: list[tuple[str, int]] = []
 
         plot.image_rgba("image", "x", "y", "dw", "dh", source=self._regions)
@@ -64,15 +64,17 @@ class PlaneView:
             fill_alpha="alpha",
             line_alpha=0.45,
         )
-        lines = plot.multi_line("xs", "ys", source=self._lines, color="colour", line_width="width")
+        lines = plot.multi_line(
+            "xs", "ys", source=self._lines, color="colour", line_width="width", line_dash="dash"
+        )
         plot.add_tools(HoverTool(renderers=[lines], tooltips="@neuron is zero here", line_policy="interp"))
         colours = [class_colour(label) for label in subject.truth[:MAX_DOTS]]
         across, up = subject.flat[:MAX_DOTS].T.astype(float)
         plot.scatter(across, up, size=4, color=colours, line_width=0, alpha=0.8)
         plot.patch("x", "y", source=self._polygon, color=palette.ALERT, fill_alpha=0.4, line_width=2)
-        plot.line("x", "y", source=self._inputs, color=palette.MUTED, line_dash="dashed", line_width=2)
-        plot.scatter("x", "y", source=self._inputs, size="size", fill_color="fill", line_color="#222")
-        plot.text(
+        plot.line("x", "y", source=self._inputs, color=palette.MUTED, line_dash="dotted", line_width=2)
+        dots = plot.scatter("x", "y", source=self._inputs, size="size", fill_color="fill", line_color="rim")
+        names = plot.text(
             *("x", "y", "name"),
             source=self._inputs,
             x_offset="offset",
@@ -81,6 +83,7 @@ class PlaneView:
             text_font_style="bold",
             text_font_size="14px",
         )
+        dots.level = names.level = "annotation"  # so that the frame does not cut an input on its edge
 
     def draw(self, plane: Plane) -> None:
         (left, bottom), (right, top) = plane.window
@@ -94,6 +97,9 @@ class PlaneView:
             "xs": [line[:, 0].astype("f4") for line in plane.boundaries.values()],
             "ys": [line[:, 1].astype("f4") for line in plane.boundaries.values()],
             "neuron": [f"{layer}[{number}]" for layer, number in self._neurons],
+            "dash": [
+                "dashed" if layer == self._subject.head.layer else "solid" for layer, _ in self._neurons
+            ],
             **self._strokes([]),
         }
 
@@ -105,6 +111,7 @@ class PlaneView:
     def place(self, inputs: Array) -> None:
         """`inputs` is (2, 2): x1, then x2. x1 is the larger, so that both show when they coincide."""
         looks = {"name": ["x1", "x2"], "size": [18, 11], "fill": ["white", "#222"], "offset": [-22, 20]}
+        looks["rim"] = ["#222", "white"]
         self._inputs.data = {"x": inputs[:, 0].tolist(), "y": inputs[:, 1].tolist(), **looks}
 
     def outline(self, polygon: Array) -> None:
@@ -140,8 +147,8 @@ def key_html(subject: "Subject") -> str:
     entries = [entry(f"{class_colour(n)}88", f"labelled {name}") for n, name in enumerate(names)]
     entries += [entry(palette.CONDITION, "condition", 3), entry(palette.DECISION, "decision", 3)]
     entries += [entry(palette.ALERT, "the LP's feasible polygon")]
-    note = "A line is where one neuron's u is zero; point at it for the name. Each shade is an activation region, "
-    note += "in which no hidden neuron changes sign. Dots are the data."
+    note = "A line is where one neuron's u is zero, dashed for an output; point at it for the name. "
+    note += "Each shade is an activation region, in which no hidden neuron changes sign. Dots are the data."
     if subject.network.neurons > MAX_BOUNDARIES:
         note += f" Only the first {MAX_BOUNDARIES} neurons have a line."
     return section(f"{' '.join(entries)}<p class='dc-note'>{note}</p>")

@@ -62,11 +62,11 @@ def effect_html(trace: Trace) -> str:
     count, plain = sum(np.count_nonzero(~np.isnan(edit)) for edit in trace.edits.values()), trace.unedited
     outcome = f"the output at x2 is <b>{_result(trace, 1)}</b>; unedited it is {_result(plain, 1)}"
     changes = [
-        f"{escape(after.name)} {len(before.flipped):,} → {len(after.flipped):,}"
+        f"from {len(before.flipped):,} to {len(after.flipped):,} in {escape(after.name)}"
         for before, after in zip(plain, trace)
         if len(before.flipped) != len(after.flipped)
     ]
-    flips = f"Flips: {', '.join(changes)}." if changes else "Each layer has as many flips as before."
+    flips = f"The flips go {', '.join(changes)}." if changes else "Each layer has as many flips as before."
     edited = f"With {count:,} neuron{'' if count == 1 else 's'} edited"
     return f"<div class='dct-effect' role='status'>{edited}, {outcome}. {flips}</div>"
 

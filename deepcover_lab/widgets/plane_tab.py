@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
 GRIP = 0.07  # of the window: how near to an input a drag must start
-BOXES = {"hidden": 0, **{f"{n} × {n}": n for n in (4, 8, 16, 32, 64)}}
+BOXES = {"none": 0, **{f"{n} × {n}": n for n in (4, 8, 16, 32, 64)}}
 
 
 class PlaneTab(Panel):

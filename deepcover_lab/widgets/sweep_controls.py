@@ -42,7 +42,7 @@ class SweepControls(ui.VBox):
         self.top_k = ui.Dropdown(
             description="Conditions", options=[*everything, *((f"top {k}", k) for k in TOP_KS)]
         )
-        self.omega = ui.FloatText(omega, description="Others may flip (ω)", step=0.001)
+        self.omega = ui.FloatText(omega, description="Slack (ω)", step=0.001)
         self.radius = ui.FloatText(RADIUS, description="Radius", step=0.01)
         self.starts = ui.Dropdown(description="Starting inputs", options=STARTS)
         self.top_k.tooltip = "For each decision, only the conditions of largest weight"
