@@ -1,10 +1,8 @@
 """The paper's method: the textbook LP on HiGHS, from random starts, until one is feasible."""
 
-import time
-
 import numpy as np
+from common import random_pairs, timed
 
-import deepcover_lab as dc
 from deepcover_lab.criteria.criteria import as_criterion
 from deepcover_lab.lp.textbook import textbook
 from deepcover_lab.search.attempt import Attempt
@@ -12,16 +10,6 @@ from deepcover_lab.search.one_pair import pair_tables
 from deepcover_lab.search.task import make_task
 
 MAX_LPS = 40
-
-
-def random_pairs(subject, count, seed=0):
-    """Connected pairs, spread evenly through the layers."""
-    rng = np.random.default_rng(seed)
-    for number in range(count):
-        source, target = subject.adjacent[number % len(subject.adjacent)]
-        wiring = subject.wiring(source, target)
-        [condition], [decision] = wiring.pairs(rng.integers(wiring.total, size=1))
-        yield dc.Feature(source, (int(condition),)), dc.Feature(target, (int(decision),))
 
 
 def paper_seconds(subject, criterion="SS", pairs=30, max_lps=MAX_LPS):
@@ -39,8 +27,3 @@ def paper_seconds(subject, criterion="SS", pairs=30, max_lps=MAX_LPS):
             if distance is not None:
                 break
     return np.array(seconds)
-
-
-def timed(function, *args, **kwargs):
-    started = time.perf_counter()
-    return function(*args, **kwargs), time.perf_counter() - started

@@ -29,12 +29,13 @@ PICKS = """[int(n) for n in np.random.default_rng(0).permutation(
 PAUSE_MS = 400  # or Bokeh takes two clicks for a double click
 
 
-def time_lab(example_name: str, openings: int = 3, moves: int = 21) -> dict[str, float]:
+def time_lab(subject: str, openings: int = 3, moves: int = 21) -> dict[str, float]:
     """Median seconds to the first picture (once Keras is imported), from a click, and from a slider move.
 
-    Each opening is a new kernel and a new page. Clicks choose conditions at random, found or not.
+    `subject` is the code that makes one. Each opening is a new kernel and a new page.
+    Clicks choose conditions at random, found or not.
     """
-    opening = f"import deepcover_lab as dc\n(lab := dc.lab(dc.example({example_name!r})))"
+    opening = f"import deepcover_lab as dc\n(lab := dc.lab({subject}))"
     times: dict[str, list[float]] = {"first_picture": [], "click": [], "slider": []}
     with tempfile.TemporaryDirectory() as folder, JupyterServer(folder) as server, chromium() as browser:
         for left in reversed(range(openings)):
@@ -48,6 +49,9 @@ def time_lab(example_name: str, openings: int = 3, moves: int = 21) -> dict[str,
                     times["slider"] = [_slide(lab) for _ in range(moves)]
                     layer = notebook.value("lab.condition.layer")
                     times["click"] = [_click(lab, layer, n) for n in notebook.value(PICKS)[:moves]]
+                    times["measure"], times["sweep"] = (
+                        [_press(lab, name)] for name in ("Measure", "Generate")
+                    )
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
@@ -63,10 +67,21 @@ def _click(lab: LabPage, layer: str, neuron: int) -> float:
     return lab.page.evaluate("stopwatch")
 
 
+def _press(lab: LabPage, button: str) -> float:
+    """From a click in the Coverage tab until its work is done, with the tab's own choice of pairs."""
+    lab.open_tab("Coverage")
+    lab.page.wait_for_timeout(1000)
+    started = time.perf_counter()
+    lab.page.get_by_role("button", name=button).click()
+    lab.tab.execute("lab.coverage.wait()")
+    return time.perf_counter() - started
+
+
 def _ready(lab: LabPage, event: str) -> None:
     lab.page.wait_for_timeout(PAUSE_MS)
     lab.root.evaluate(STOPWATCH, event)
 
 
 if __name__ == "__main__":
-    print(time_lab(*sys.argv[1:2] or ["mnist"]))
+    for example in sys.argv[1:] or ["mnist", "mnist_cnn"]:
+        print(example, time_lab(f"dc.example({example!r})"))

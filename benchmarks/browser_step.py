@@ -16,7 +16,7 @@ ROUNDS = 5
 CELL = """
 import deepcover_lab as dc
 from deepcover_lab.widgets.step_tab import StepTab
-tab = StepTab(dc.example({name!r}))
+tab = StepTab({subject})
 tab.wait()
 tab
 """
@@ -34,7 +34,7 @@ TIMED_CLICK = """async (button) => {
 }"""
 
 
-def time_steps(example_name: str) -> dict[str, float]:
+def time_steps(subject: str) -> dict[str, float]:
     """Median seconds for a "step" and a "what_if". The first round, which compiles, is left out.
 
     The chosen neuron's profile follows in the background, and is not counted.
@@ -43,7 +43,7 @@ def time_steps(example_name: str) -> dict[str, float]:
         tempfile.TemporaryDirectory() as folder,
         JupyterServer(folder) as server,
         chromium() as browser,
-        NotebookPage(server, browser, [CELL.format(name=example_name)], viewport=(1440, 1400)) as notebook,
+        NotebookPage(server, browser, [CELL.format(subject=subject)], viewport=(1440, 1400)) as notebook,
     ):
         notebook.page.wait_for_selector(".deepcover-host:not([data-paints='0'])")
         steps = notebook.value("len(tab.subject.layers)") - 1
@@ -66,4 +66,4 @@ def time_steps(example_name: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     for example in sys.argv[1:] or ["mnist", "mnist_cnn"]:
-        print(example, {name: f"{1000 * seconds:.0f} ms" for name, seconds in time_steps(example).items()})
+        print(example, time_steps(f"dc.example({example!r})"))

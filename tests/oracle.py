@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 
-def run(model, x, replace=None):
-    """Each layer's (u, v) by name, flat. `replace` is a layer's name and a function of its v."""
+def run(model, x, replace=None, only=None):
+    """Each layer's (u, v) by name, flat, or only those named. `replace` is a name and a function of its v."""
     values, tensors = {}, {}
     x = np.asarray(x, "float32").reshape(-1, *model.inputs[0].shape[1:])
     tensors[id(model.inputs[0])] = x
@@ -18,11 +18,14 @@ def run(model, x, replace=None):
             continue
         if not isinstance(model, keras.Sequential):
             x = keras.tree.map_structure(lambda tensor: tensors[id(tensor)], layer.input)
-        u, x = _before_activation(layer, x), keras.ops.convert_to_numpy(layer(x))
+        is_wanted = only is None or layer.name in only
+        u, x = _before_activation(layer, x) if is_wanted else [], keras.ops.convert_to_numpy(layer(x))
         if replace and replace[0] == layer.name:
             x = replace[1](x.reshape(len(x), -1).copy()).reshape(x.shape)
         if not isinstance(u, list):
             values[layer.name] = keras.ops.convert_to_numpy(u).reshape(len(x), -1), x.reshape(len(x), -1)
+        if only and len(values) == len(only):
+            break
         if not isinstance(model, keras.Sequential):
             tensors[id(layer.output)] = x
     return values
@@ -86,16 +89,19 @@ def check(model, witnesses, prepare=lambda x: x, ranges=None):
     ranges = ranges or {}
     for layer in {w.condition.layer for w in witnesses}:
         group = [w for w in witnesses if w.condition.layer == layer]
-        padded = group + group[:1] * (-len(group) % 64)  # few shapes, so little compiling
+        padded = group + group[:1] * (
+            -len(group) % 64 if group[0].x1.size < 10**4 else 0
+        )  # few shapes, so little compiling
         x1, x2 = prepare(np.array([w.x1 for w in padded])), prepare(np.array([w.x2 for w in padded]))
-        before, after = run(model, x1), run(model, x2)
+        targets = {w.decision.layer for w in group}
+        before, after = (run(model, x, only={layer, *targets, model.layers[-1].name}) for x in (x1, x2))
 
         def put_back(v, group=group, old=before[layer][1]):
             for row, w in enumerate(group):
                 v[row, list(w.condition.neurons)] = old[row, list(w.condition.neurons)]
             return v
 
-        undone = run(model, x2, (layer, put_back))
+        undone = run(model, x2, (layer, put_back), targets)
         scores = [list(values.values())[-1][1] for values in (before, after)]
         for row, w in enumerate(group):
             a1, a2, target = before[layer][0][row], after[layer][0][row], w.decision.layer

@@ -8,7 +8,8 @@ import pytest
 import deepcover_lab
 
 PACKAGE = Path(deepcover_lab.__file__).parent
-ORDER = "cli launch widgets export views examples debug coverage search subject lp criteria network errors".split()
+ORDER = ["cli", "launch", "widgets", "export", "views", "examples", "debug", "coverage", "search", "subject"]
+ORDER += ["lp", "criteria", "network", "errors"]
 ONLY_IN = {"keras": "subject/backend.py", "pyomo": "lp/modelling.py", "swiglpk": "lp/glpk.py"}
 
 

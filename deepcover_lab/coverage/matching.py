@@ -132,7 +132,7 @@ class Matcher:
     def _joint(self, conditions: Array, decisions: Array) -> Iterator[tuple[Array, Array]]:
         """Open pairs, some at a time, each with a bit for every comparison that meets both its clauses."""
         one, other = self._places
-        active = np.flatnonzero(conditions.any(axis=0)[one] & decisions.any(axis=0)[other])
+        active = np.flatnonzero(np.any(conditions, axis=0)[one] & np.any(decisions, axis=0)[other])
         bits = packed(conditions.T), packed(decisions.T)
         step = max(1, CHUNK_VALUES // bits[0].shape[1])
         for pairs in np.split(active, range(step, len(active), step)):
@@ -186,7 +186,7 @@ def clauses_met(
 ) -> tuple[Array, Array]:
     """(comparisons, features) twice. Each list holds the conditions' side, then the decisions'."""
     conditions, decisions = (
-        clause.shows(before.take(table, axis=1), after.take(table, axis=1), known).all(axis=2)
+        np.all(clause.shows(before.take(table, axis=1), after.take(table, axis=1), known), axis=2)
         for clause, table, known, before, after in zip(
             (criterion.condition, criterion.decision), tables, seen, u1, u2
         )
@@ -205,4 +205,4 @@ def _might_show(clause: Clause, extremes: list[Array], seen: Seen, links: Array)
         might |= clause.shows(u1, u2, seen) | clause.shows(u2, u1, seen)
     if not clause.flips_sign:
         might |= ((one[0] < 0) & (one[1] >= 0)) | ((other[0] < 0) & (other[1] >= 0))
-    return might.all(axis=2)
+    return np.all(might, axis=2)

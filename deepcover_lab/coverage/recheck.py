@@ -30,7 +30,8 @@ class Replay:
         still = self.summary["still_adversarial"]
         return (
             f"<Replay: {self.holds.sum():,} of {len(self.holds):,} witnesses hold ({percent(self.share)}), "
-            f"{self.relabelled.sum():,} have a changed label, {still:,} of {self._was_adversarial.sum():,} are still adversarial>"
+            f"{self.relabelled.sum():,} have a changed label, "
+            f"{still:,} of {self._was_adversarial.sum():,} are still adversarial>"
         )
 
     @property

@@ -62,16 +62,21 @@ class About:
         shapes = {name: layer.shape for name, layer in subject.network.layers.items()}
         domain, scaling = subject.domain, subject.scaling
         return cls(
-            *(
-                subject.name,
-                subject.fingerprint,
-                subject.accuracy,
-                shapes,
-                subject.x.shape[1:],
-                subject.input_shape,
-            ),
-            *(domain.picture, subject.class_names, subject.columns, subject.x.dtype.name, subject.output),
-            *(domain.low, domain.high, scaling.scale, scaling.offset),
+            name=subject.name,
+            fingerprint=subject.fingerprint,
+            accuracy=subject.accuracy,
+            layers=shapes,
+            shape=subject.x.shape[1:],
+            input_shape=subject.input_shape,
+            picture=domain.picture,
+            class_names=subject.class_names,
+            columns=subject.columns,
+            dtype=subject.x.dtype.name,
+            output=subject.output,
+            low=domain.low,
+            high=domain.high,
+            scale=scaling.scale,
+            offset=scaling.offset,
         )
 
 

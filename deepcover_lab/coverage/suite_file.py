@@ -5,7 +5,7 @@ import json
 import os
 import uuid
 import zipfile
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -135,26 +135,33 @@ def _suite(header: dict[str, Any], arrays: Mapping[str, Array], subject: "Subjec
     stored.flags.writeable = False
     inputs, table = list(stored), arrays["witnesses"]
 
-    def labelled(both: Iterable[int]) -> Any:
-        return tuple(both) if header["about"]["class_names"] else None
+    def labelled(both: Array) -> Any:
+        return tuple(both.tolist()) if header["about"]["class_names"] else None
 
+    records = (dict(zip(table.dtype.names or (), record)) for record in table.tolist())
     witnesses = [
         Witness(
-            *(criterion, sets[condition], sets[decision], inputs[x1], inputs[x2], distance, labelled(labels)),
-            *(labelled(truth), adversarial, decisive, sets[flipped].neurons, None if start < 0 else start),
-            *(texts[method], None, subject),
+            criterion,
+            sets[record["condition"]],
+            sets[record["decision"]],
+            x1=inputs[record["inputs"][0]],
+            x2=inputs[record["inputs"][1]],
+            distance=record["distance"],
+            labels=labelled(record["labels"]),
+            truth=labelled(record["truth"]),
+            adversarial=record["adversarial"],
+            decisive=record["decisive"],
+            flipped=sets[record["flipped"]].neurons,
+            start=None if record["start"] < 0 else record["start"],
+            method=texts[record["method"]],
+            subject=subject,
         )
-        for condition, decision, flipped, start, method, (
-            x1,
-            x2,
-        ), labels, truth, distance, adversarial, decisive in zip(
-            *(table[name].tolist() for name in WITNESS.names or ())
-        )
+        for record in records
     ]
     not_found = [
         NotFound(criterion, sets[c], sets[d], texts[reason]) for c, d, reason in arrays["not_found"].tolist()
     ]
-    about = About(**_with_tuples(header["about"]), **{name: arrays[name] for name in ABOUT_ARRAYS})
+    about = About(**_with_tuples(header["about"]) | {name: arrays[name] for name in ABOUT_ARRAYS})
     ranges: Any = {name: tuple(arrays[f"range{number}"]) for number, name in enumerate(header["ranges"])}
     totals = [Total(*total) for total in header["totals"]]
     return Suite(

@@ -10,7 +10,7 @@ import time
 import uuid
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -24,6 +24,7 @@ from deepcover_lab.search.plan import Plan
 from deepcover_lab.search.task import Engine, Pairs, Task
 
 POOL_PAYS_S = 3.0  # of work left; starting the processes takes about a third of this
+POOL_BYTES = 2**31  # for all the workers' copies of the job
 POLL_S = 0.1
 KEPT_JOBS = 2
 MAX_RESTARTS = 3
@@ -48,14 +49,16 @@ class Job:
 
 def run_units(
     job: Job, units: Units, keras: Engine, workers: int | None, executor: Any, cancelled: Callable[[], bool]
-) -> Iterator[tuple[int, Proposals]]:
+) -> Generator[tuple[int, Proposals], None, None]:
     """Each unit's number with its proposals, in any order. Whatever the workers leave is done here."""
     may_share = not job.plan.on_keras
     if executor is not None and may_share:
         executor, slots = _as_executor(executor)
         yield from _spread(job, units, executor, workers or slots, cancelled)
         may_share = False
-    count, started, done = workers or loky.cpu_count(), time.perf_counter(), 0
+    job_bytes = sum(u.nbytes for u in job.task.starts.u.values()) + job.task.starts.x.nbytes
+    count = workers or min(loky.cpu_count(), POOL_BYTES // job_bytes)
+    started, done = time.perf_counter(), 0
     while units and not cancelled():
         time_left = (time.perf_counter() - started) / done * len(units) if done > 1 else 0
         if may_share and min(count, len(units)) > 1 and (workers or time_left > POOL_PAYS_S):
@@ -127,7 +130,7 @@ def _work(key: str, job: Job | None, pairs: Pairs) -> Proposals | None:
         for old in list(_jobs)[:-KEPT_JOBS]:
             _jobs.pop(old, None)
     known = _jobs.get(key, job)
-    return known and known.search(pairs)
+    return known.search(pairs) if known else None
 
 
 def _as_executor(executor: Any) -> tuple[Executor, int]:

@@ -153,8 +153,8 @@ def _compiled(constraints: list[Any], places: dict[int, int]) -> Rows:
         except ValueError as error:
             raise InputError(f"The constraint {constraint.name!r} has a bad bound: {error}") from error
         terms = generate_standard_repn(body, quadratic=False)
-        used = [places.get(id(variable)) for variable in terms.linear_vars]
-        if not terms.is_linear() or None in used:
+        used = [places.get(id(variable), -1) for variable in terms.linear_vars]
+        if not terms.is_linear() or -1 in used:
             raise InputError(f"The constraint {constraint.name!r} must be linear, and in model.x alone.")
         coefficients = np.zeros(len(places))
         coefficients[used] = terms.linear_coefs

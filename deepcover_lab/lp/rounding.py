@@ -53,7 +53,7 @@ def _best_moves(slack: Array, effect: Array, values: Array) -> Array:
     if now == 0 or not len(singly):
         return np.zeros(0, int)
     if singly.min() < now:
-        return singly.argmin(keepdims=True)
+        return np.array([singly.argmin()])
     firsts = np.argsort(_shortfall(after[slack < 0]))[
         :FIRST_MOVES
     ]  # those that mend most, whatever they break

@@ -67,10 +67,13 @@ class Attempt:
         form = SmallestDistance(low, high, self.at_least) if domain.is_continuous else WidestMargin(low, high)
         self._cuts = 0
         lp = solve(self.region, form, make_solver, self._cuts_at, max_rows)
-        if lp is None or domain.is_continuous:
-            return lp, lp and np.clip(lp.step, low, high)
+        if lp is None:
+            return None, None
+        step = np.clip(lp.step, low, high)
+        if domain.is_continuous:
+            return lp, step
         move = np.where(domain.tick > 0, domain.tick, radius / 32)
-        return lp, repaired(self.region, domain.rounded(np.clip(lp.step, low, high)), low, high, move)
+        return lp, repaired(self.region, domain.rounded(step), low, high, move)
 
     def _views(self) -> list[View]:
         task, network, criterion = self.task, self.task.network, self.task.criterion

@@ -58,19 +58,23 @@ def descend(
     """Try `pairs[i]` from `starts[i]`, up to `task.radii[top]`. Returns the successes and their steps."""
     x, u, rows = task.starts.x[starts], task.starts.u, starts[:, None]
     down, up = (room.astype(np.float32, copy=False) for room in task.domain.room(x))
-    gain, reach = task.gain.astype(task.scaling.dtype), task.reach.astype(np.float32)
-    rung, waited = np.zeros((2, len(x)), int)
+    gain: Array = task.gain.astype(task.scaling.dtype)
+    reach = task.reach.astype(np.float32)
     at = Attempts(
-        *(
-            np.arange(len(x)),
-            task.scaling(x),
-            down,
-            up,
-            np.maximum(down, -reach[0]),
-            np.minimum(up, reach[0]),
-        ),
-        *(np.zeros_like(up), np.zeros_like(up), np.zeros_like(up), rung, waited),
-        *(u[pairs.source][starts], u[pairs.target][rows, pairs.decisions], task.starts.truth[starts]),
+        number=np.arange(len(x)),
+        origin=task.scaling(x),
+        down=down,
+        up=up,
+        low=np.maximum(down, -reach[0]),
+        high=np.minimum(up, reach[0]),
+        step=np.zeros_like(up),
+        heading=np.zeros_like(up),
+        moved=np.zeros_like(up),
+        rung=np.zeros(len(x), int),
+        waited=np.zeros(len(x), int),
+        before=u[pairs.source][starts],
+        decision_before=u[pairs.target][rows, pairs.decisions],
+        label=task.starts.truth[starts],
     )
     wishes = Wishes(task, pairs, at, goal, other_way)
     rival = np.unique(np.column_stack([pairs.conditions, pairs.decisions]), axis=0, return_inverse=True)[

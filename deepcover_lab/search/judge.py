@@ -48,7 +48,7 @@ class Judge:
         claims = np.flatnonzero(holds[proposal])
         place = proposal[claims, None], decisions[claims]
         before, seen = u1[target][place], self.seen[target].take(decisions[claims])
-        kept = decision.shows(before, u2[target][place], seen).all(axis=1)  # most fail here, and cheaply
+        kept = np.all(decision.shows(before, u2[target][place], seen), axis=1)  # most fail here
         claims, before, seen = claims[kept], before[kept], seen.take(kept)
         covered, decisive = np.zeros((2, len(proposal)), bool)
         if len(claims):
@@ -71,7 +71,7 @@ class Judge:
     def _shown(self, clause: Clause, u1: Array, u2: Array, seen: Seen) -> tuple[Array, Array]:
         """Does the whole feature show its change whatever the rounding; and might it?"""
         if not self.caution:
-            exactly = clause.shows(u1, u2, seen).all(axis=1)
+            exactly = np.all(clause.shows(u1, u2, seen), axis=1)
             return exactly, exactly
         corners = np.array([*clause.under_noise(u1, u2, seen._replace(noise=seen.noise * self.caution))])
-        return corners.all(axis=0).all(axis=1), corners.any(axis=0).all(axis=1)
+        return np.all(corners, axis=(0, 2)), np.all(corners.any(axis=0), axis=1)

@@ -95,9 +95,13 @@ class Ledger:
         empty = (np.zeros(0, int), self.task.starts.x[:0], "", None)
         starts, x2, methods, lps = zip(empty, *self._batches)
         batch = np.repeat(np.arange(len(starts)), list(map(len, starts)))[used[1:]].tolist()
-        rows = (np.concatenate(part)[used[1:]] for part in (starts, x2))
         return Proposals(
-            chosen[:-1] - 1, *rows, [methods[i] for i in batch], [lps[i] for i in batch], self.tried
+            chosen=chosen[:-1] - 1,
+            starts=np.concatenate(starts)[used[1:]],
+            x2=np.concatenate(x2)[used[1:]],
+            methods=[methods[i] for i in batch],
+            lps=[lps[i] for i in batch],
+            tried=self.tried,
         )
 
     def _record(self, pair: Array, proposal: Array, met: Array, distance: Array) -> None:

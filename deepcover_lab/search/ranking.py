@@ -55,7 +55,7 @@ def ranked_starts(task: Task, pairs: Pairs, goal: str, count: int, other_way: bo
 
 def _smallest(cost: Array, count: int) -> Array:
     if count == 1:
-        return cost.argmin(keepdims=True)
+        return np.array([cost.argmin()])
     best = np.argpartition(cost, count - 1)[:count]
     return best[np.lexsort((best, cost[best]))]
 

@@ -68,31 +68,36 @@ def replay(
         (before, sure_before), (after, sure_after) = (judge.labels(head, u[head.layer]) for u in (u1, u2))
         covered &= (sure_before & sure_after)[proposal]
 
-        labels, index = np.column_stack([before, after]), claims.index[firsts][again]
+        labels = np.column_stack([before, after])
         truth = np.where(claims.truth[rows] < 0, labels, claims.truth[rows])
-        x1.flags.writeable = x2.flags.writeable = False  # witnesses share them
-        originals = list(x1.reshape(-1, *shape))
-        inputs = [(originals[i], changed) for i, changed in zip(again.tolist(), x2.reshape(-1, *shape))]
-        facts = list(
-            zip(
-                subject.domain.distance(x1[again], x2).tolist(),
-                *(
-                    map(tuple, both.tolist()) if head.classes else [None] * len(rows)
-                    for both in (labels, truth)
-                ),
-                ((before == truth[:, 0]) & (after != before)).tolist(),
-            )
+        adversarial = ((before == truth[:, 0]) & (after != before)).tolist()
+        said, right = (
+            [tuple(two) if head.classes else None for two in both.tolist()] for both in (labels, truth)
         )
-        origins = [
-            (flipped, start if start >= 0 else None, claims.methods[row], claims.lps and claims.lps[row])
-            for flipped, start, row in zip(_flipped(u1[source], u2[source]), index.tolist(), rows.tolist())
-        ]
+        x1.flags.writeable = x2.flags.writeable = False  # witnesses share them
+        originals, changed = list(x1.reshape(-1, *shape)), list(x2.reshape(-1, *shape))
+        distances, flipped = subject.domain.distance(x1[again], x2).tolist(), _flipped(u1[source], u2[source])
+        starts = [index if index >= 0 else None for index in claims.index[firsts].tolist()]
         for number, row, causes in zip(*(part[covered].tolist() for part in (numbers, proposal, decisive))):
-            named = claims.features[number]
-            yield (
-                number,
-                Witness(criterion, *named, *inputs[row], *facts[row], causes, *origins[row], subject),
+            condition, decision = claims.features[number]
+            witness = Witness(
+                criterion,
+                condition,
+                decision,
+                x1=originals[again[row]],
+                x2=changed[row],
+                distance=distances[row],
+                labels=said[row],
+                truth=right[row],
+                adversarial=adversarial[row],
+                decisive=causes,
+                flipped=flipped[row],
+                start=starts[again[row]],
+                method=claims.methods[rows[row]],
+                lp=claims.lps[rows[row]] if claims.lps else None,
+                subject=subject,
             )
+            yield number, witness
 
 
 def confirm(

@@ -1,7 +1,7 @@
 """All that a search needs, as plain arrays that can travel to a worker without Keras."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -116,6 +116,7 @@ def make_task(
     if goal == "adversarial" and not subject.head.classes:
         goal = "closest"  # a regressor has no label to change
     pool = subject.starts if start is None else _named_start(subject, start)
+    pool = replace(pool, u={name: pool.u[name] for name in seen})
     parts = (subject.network, subject.domain, subject.scaling, subject.head)
     return Task(criterion, goal, float(radius), *parts, seen, pool, seed if starts == "random" else None)
 

@@ -17,14 +17,15 @@ def checked_inputs(x: Array, columns: Sequence[str] | None = None) -> Array:
         raise InputError("The data holds no inputs.")
     if x.dtype.kind not in "fiub":
         raise InputError(f"Inputs must be numbers, and these are of type {x.dtype}.")
-    dtype = {"bool": np.dtype("uint8"), "float16": np.dtype("float32")}.get(x.dtype.name, x.dtype)
-    x = np.array(x, dtype.newbyteorder("="), order="C")
+    dtype = {"bool": "uint8", "float16": "float32"}.get(x.dtype.name, x.dtype.name)
+    x = np.array(x, dtype, order="C")
     flat = x.reshape(len(x), -1)
     for rows in chunks(flat) if x.dtype.kind == "f" else ():
         if (bad := ~(np.abs(flat[rows]) <= np.finfo(np.float32).max)).any():
             row, column = np.argwhere(bad)[0]
+            place = columns[column] if columns else int(column)
             raise InputError(
-                f"Input {rows.start + row} holds {flat[rows][row, column]} at {columns[column] if columns else int(column)!r}. "
+                f"Input {rows.start + row} holds {flat[rows][row, column]} at {place!r}. "
                 "NaN, infinity and values beyond float32 cannot be tested: fill in or drop such inputs."
             )
     x.flags.writeable = False

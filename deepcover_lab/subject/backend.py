@@ -20,6 +20,6 @@ if "keras" not in sys.modules and not os.environ.get("KERAS_BACKEND"):
     saved = _saved_choice()
     os.environ["KERAS_BACKEND"] = saved if importlib.util.find_spec(saved) else "jax"
 
-import keras
+import keras  # noqa: E402
 
 __all__ = ["keras"]

@@ -70,7 +70,7 @@ def convert(program: Program, weights: Weights) -> Network:
 
 def _activation(step: Step, shape: Shape, weights: Weights) -> Op:
     op = step.op.activation if step.kind == "Activation" else step.op
-    if not is_built_in(op) or getattr(op, "threshold", 0):
+    if not is_built_in(op) or getattr(op, "threshold", None):
         return Curve()
     match step.activation:
         case "relu":

@@ -101,7 +101,7 @@ class Domain:
         return np.where(np.abs(whole - moves) < 1e-3, whole, moves).max(axis=1) / LEVELS
 
     def contains(self, x: Array) -> Array:
-        return ((x >= self.low) & (x <= self.high)).all(axis=1)
+        return np.all((x >= self.low) & (x <= self.high), axis=1)
 
     def _in_ticks(self, levels: Array, to_whole: np.ufunc, nudge: float) -> Array:
         tick = np.where(self.tick > 0, self.tick, 1)
@@ -121,7 +121,7 @@ def find_domain(
     whole = np.ones(x.shape[1], bool) if x.dtype.kind != "f" else _on_grid(x, 1)
     eight_bit = not whole.all() and low.min() >= 0 and high.max() <= 1 and _on_grid(x, LEVELS).all()
     like_pixels = eight_bit or (whole.all() and low.min() >= 0 and 1 < high.max() <= LEVELS)
-    picture = _picture(shapes, like_pixels)
+    picture = _picture(shapes, bool(like_pixels))
     data_low, data_high = low, high
     if picture:
         low, high, whole = (

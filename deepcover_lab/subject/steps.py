@@ -134,7 +134,8 @@ def _walk(model: Any, inputs: list[Ref], program: Program, prefix: str) -> list[
     for _, nodes in sorted(model._nodes_by_depth.items(), reverse=True):
         for node in nodes:
             if node.operation and not node.is_input:
-                called = _call(node.operation, *node.arguments.fill_in(refs), program, prefix)
+                args, kwargs = node.arguments.fill_in(refs)
+                called = _call(node.operation, args, kwargs, program, prefix)
                 refs.update(zip(map(id, node.outputs), called))
     return [refs[id(tensor)] for tensor in model.outputs]
 

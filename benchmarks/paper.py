@@ -1,0 +1,136 @@
+"""Rebuilds the paper's table and distance curves, and times them beside the paper's method.
+
+python benchmarks/paper.py MODEL_FOLDER DATA [--parts table cover goals curves workers]
+"""
+
+import argparse
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from baseline import paper_seconds
+from bokeh.io import save
+from common import print_table, random_pairs, replay_independently, timed
+from scipy.stats import gmean
+
+import deepcover_lab as dc
+from deepcover_lab.coverage.suite import percent
+from deepcover_lab.subject.data_files import read_data
+from deepcover_lab.subject.model_files import open_model
+
+QUIET = {"workers": 1, "progress": False}
+
+
+class Net:
+    def __init__(self, path, data):
+        self.name, self.model, self.data = path.stem, open_model(path), data
+        self.subject = self.fresh()
+
+    def fresh(self):
+        return dc.Subject(self.model, self.data.x, self.data.y, scale=1 / 255, name=self.name)
+
+    def sweep(self, criterion, **options):
+        """The suite and its seconds, charged from `Subject(...)` on."""
+        suite, seconds = timed(lambda: dc.generate(self.fresh(), criterion, **QUIET | options))
+        replay_independently(self.subject, suite.witnesses)
+        return suite, seconds
+
+
+@cache
+def baseline(net, criterion="SS"):
+    return paper_seconds(net.subject, criterion).mean()
+
+
+def speed_up(net, suite, seconds):
+    return baseline(net) / (seconds / suite.total)
+
+
+def table(nets):
+    coverage, speed = [], []
+    for net in nets:
+        sweeps = {name: net.sweep(name) for name in ("SS", "SV", "VS", "VV", "DS", "DV")}
+        cells = {
+            name: f"{percent(s.coverage)} ({s.decisive_share:.0%}, {s.adversarial_share:.1%})"
+            for name, (s, _) in sweeps.items()
+        }
+        suite, seconds = sweeps["SS"]
+        coverage.append({"net": net.name, "pairs": f"{suite.total:,}"} | cells)
+        speed.append(
+            {
+                "net": net.name,
+                "paper's method, ms a pair": round(1000 * baseline(net)),
+                "SS sweep, s": f"{seconds:.1f}",
+                "ms a pair": f"{1000 * seconds / suite.total:.2f}",
+                "times quicker": round(speed_up(net, suite, seconds)),
+                "slowest criterion / SS": f"{max(other for _, other in sweeps.values()) / seconds:.1f}",
+            }
+        )
+    print_table("Coverage (decisive, adversarial)", coverage)
+    print_table(f"Speed; geometric mean {gmean([row['times quicker'] for row in speed]):.0f} times", speed)
+
+
+def goals(nets):
+    rows = []
+    for net in nets:
+        decisive, adversarial = (net.sweep("SS", goal=goal) for goal in ("decisive", "adversarial"))
+        sample, _ = net.sweep("SS", goal="adversarial", sample=100)
+        rows.append(
+            {
+                "net": net.name,
+                "decisive": percent(decisive[0].decisive_share * decisive[0].coverage),
+                "times quicker": round(speed_up(net, *decisive)),
+                "adversarial": percent(adversarial[0].adversarial_share * adversarial[0].coverage),
+                "times quicker ": round(speed_up(net, *adversarial)),
+                "adversarial in a sample": percent(sample.adversarial_share * sample.coverage),
+            }
+        )
+    print_table("Goals, as shares of all SS pairs", rows)
+
+
+def cover(nets):
+    rows = []
+    for net in nets:
+        row = {"net": net.name}
+        for name in ("SS", "SV", "VS", "VV"):
+            results, seconds = zip(
+                *(timed(dc.cover, net.subject, name, *pair) for pair in random_pairs(net.subject, 200))
+            )
+            found = [result for result in results if result]
+            replay_independently(net.subject, found)
+            row[name] = (
+                f"{len(found)}, {1000 * np.median(seconds):.0f} ms, {baseline(net, name) / np.median(seconds):.0f}x"
+            )
+            if name == "SS":
+                row["SS decisive"] = f"{np.mean([witness.decisive for witness in found]):.1%}"
+                row["SS by LP"] = f"{np.mean([witness.method == 'lp' for witness in found]):.1%}"
+        rows.append(row)
+    print_table("cover on 200 pairs: found, median time, times quicker than the paper's method", rows)
+
+
+def curves(nets):
+    suites = [net.sweep("SS", goal="adversarial", starts="random", sample=100)[0] for net in nets]
+    save(dc.plot_distances(*suites).model, "distances.html", "inline", "Adversarial examples by distance")
+    print("\nThe distance curves are in distances.html.")
+
+
+def workers(nets):
+    one, two = (nets[-1].sweep("SS", goal="adversarial", workers=count)[1] for count in (1, 2))
+    print(
+        f"\nAn adversarial sweep of {nets[-1].name}: {one:.1f} s on one worker, {two:.1f} s on two: {one / two:.2f}x"
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (table, goals, cover, curves, workers)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", type=Path)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=["table", "curves"])
+    arguments = parser.parse_args()
+    files = sorted(
+        [*arguments.models.glob("*.keras"), *arguments.models.glob("*.h5")], key=lambda f: (len(f.stem), f)
+    )
+    data = read_data(arguments.data)
+    nets = [Net(file, data) for file in files]
+    for name in arguments.parts:
+        parts[name](nets)
