@@ -69,8 +69,8 @@ def test_tutorial_runs_within_its_memory_and_its_answer_passes_its_check(path, t
     assert not list(tmp_path.iterdir())
 
 
-def test_an_error_that_only_a_lab_shows_is_noticed(tmp_path):
-    broken = "import deepcover_lab as dc; lab = dc.lab(dc.example('toy'), constraints=lambda model: 1 / 0)"
+def test_an_error_that_only_a_widget_shows_is_noticed(tmp_path):
+    broken = "from deepcover_lab.widgets.panel import Panel; Panel().work(lambda: 1 / 0, print)"
     cells = [nbformat.v4.new_code_cell(code) for code in (broken, PRINT_ERRORS_ON_SHOW)]
     run(notebook := nbformat.v4.new_notebook(cells=cells), tmp_path)
     assert "ZeroDivisionError" in printed(notebook.cells[-1])
