@@ -1,4 +1,4 @@
-"""Times every feature through Python, the shell and the lab, on models trained here and tuned to by nobody.
+"""Times every feature through Python, the shell and the lab, on freshly trained models.
 
 python benchmarks/features.py [--parts python shell lab growth]
 

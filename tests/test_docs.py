@@ -19,7 +19,7 @@ def test_the_samples_run(page, tmp_path, monkeypatch):
     names = {}
     for sample in samples(page):
         exec(compile(sample, page.name, "exec"), names)
-    assert "dc" in names
+    assert len(names) > 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -141,7 +141,7 @@ class Region:
             return missed
         slopes, names = (
             self.slopes(missed, passes),
-            [f"{name} ({len(self.extra) + 1})" for name in self.names(missed)],
+            [f"{name}, tangent {len(self.extra) + 1}" for name in self.names(missed)],
         )
         return self.require(
             Rows(names, slopes, slopes @ step - slack[missed]), self.ease[missed], essential=False

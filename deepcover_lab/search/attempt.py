@@ -164,5 +164,5 @@ class Attempt:
         self._cuts += 1
         slope = now.pull(weights) * task.gain
         return self.region.require(
-            Rows([f"{name} ({len(self.region.extra) + 1})"], slope, need + slope @ step), ease
+            Rows([f"{name}, tangent {len(self.region.extra) + 1}"], slope, need + slope @ step), ease
         )

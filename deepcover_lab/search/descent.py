@@ -5,7 +5,7 @@ meet it. An attempt starts within the smallest radius, and moves to a larger one
 """
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,17 @@ PATIENCE = 8  # iterations within one radius
 OVERSHOOT = 1.25
 MAX_TURN = 30.0  # times the gradient: how much of the last one may be mixed in
 HOPE = 1.6  # slopes change along the way, so the last radius may do even if it looks this much too small
+
+
+class Round(NamedTuple):
+    """Descend from the starts ranked `first` up to `last`, within the first `rungs` radii."""
+
+    rungs: int
+    first: int
+    last: int
+    patience: int = PATIENCE  # iterations within the last radius
+    other_way: bool = False
+    steps: int = 1000  # iterations in all
 
 
 @dataclass(eq=False)
@@ -46,16 +57,10 @@ class Attempts:
 
 
 def descend(
-    task: Task,
-    engine: Engine,
-    pairs: Pairs,
-    starts: Array,
-    goal: str,
-    top: int,
-    patience: int,
-    other_way: bool,
+    task: Task, engine: Engine, pairs: Pairs, starts: Array, goal: str, stage: Round
 ) -> tuple[Array, Array]:
-    """Try `pairs[i]` from `starts[i]`, up to `task.radii[top]`. Returns the successes and their steps."""
+    """Try `pairs[i]` from `starts[i]`. Returns the attempts that arrived, and their steps."""
+    top = min(stage.rungs, len(task.radii)) - 1
     x, u, rows = task.starts.x[starts], task.starts.u, starts[:, None]
     down, up = (room.astype(np.float32, copy=False) for room in task.domain.room(x))
     gain: Array = task.gain.astype(task.scaling.dtype)
@@ -76,13 +81,13 @@ def descend(
         decision_before=u[pairs.target][rows, pairs.decisions],
         label=task.starts.truth[starts],
     )
-    wishes = Wishes(task, pairs, at, goal, other_way)
+    wishes = Wishes(task, pairs, at, goal, stage.other_way)
     rival = np.unique(np.column_stack([pairs.conditions, pairs.decisions]), axis=0, return_inverse=True)[
         1
     ].ravel()
     to_beat = np.full(len(x), top + 1)  # for each pair, the smallest rung at which an attempt has arrived
     found, steps = [np.zeros(0, int)], [at.step[:0]]
-    while len(at.number):
+    for _ in range(stage.steps):
         rounded = task.domain.rounded(at.step)
         done, gradient, need = wishes.pull(
             engine, at.origin + gain * rounded.astype(gain.dtype, copy=False), at
@@ -93,7 +98,11 @@ def descend(
             break
         np.minimum.at(to_beat, rival[at.number[done]], at.rung[done])
         short = _advance(at, (gradient * gain).astype(np.float32, copy=False), need, task)
-        alive = _climb(at, short, task.radii, reach, top, patience) & (at.rung < to_beat[rival[at.number]])
+        alive = _climb(at, short, task.radii, reach, top, stage.patience) & (
+            at.rung < to_beat[rival[at.number]]
+        )
+        if not alive.any():
+            break
         at = at if alive.all() else at.keep(alive)
     return np.concatenate(found), np.concatenate(steps)
 

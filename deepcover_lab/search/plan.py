@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from deepcover_lab.criteria.changes import Array
 from deepcover_lab.errors import InputError, check_choice
-from deepcover_lab.search.descent import PATIENCE, descend
+from deepcover_lab.search.descent import Round, descend
 from deepcover_lab.search.ledger import Ledger, Proposals
 from deepcover_lab.search.lp_search import Effort, LpOptions, LpSearch
 from deepcover_lab.search.ranking import ranked_starts
@@ -18,18 +18,8 @@ from deepcover_lab.search.task import METHODS, Engine, Pairs, Task
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
-HUGE = 200_000  # neurons
+HUGE = 1_000_000  # neurons
 WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
-
-
-class Round(NamedTuple):
-    """Descend from the starts ranked `first` up to `last`, within `rungs` radii."""
-
-    rungs: int
-    first: int
-    last: int
-    patience: int = PATIENCE
-    other_way: bool = False
 
 
 ALL = 99
@@ -40,6 +30,7 @@ NEAR_ALONE, FAR_ALONE = (Round(1, 0, 4), Round(3, 0, 4)), (Round(ALL, 0, 4, 24),
 HARD = (Round(ALL, 0, 4, 32, other_way=True), Round(ALL, 16, 64, 60), Round(ALL, 64, 256, 80))
 
 
+BRIEF = (Round(ALL, 0, 1, steps=12), Round(ALL, 1, 2, steps=12), Round(ALL, 2, 3, steps=12))
 LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300), Effort(6, 5, 60)
 
 
@@ -90,12 +81,14 @@ class Plan:
         if not self.descends:
             return [], []
         neurons = task.network.neurons
-        most = 256 if neurons < 2000 else 64 if neurons < HUGE else 4
-        most = most if goal == "closest" else max(most // 4, 1)
-        near, far = (NEAR_ALONE, FAR_ALONE) if len(pairs) == 1 and neurons < HUGE else (NEAR, FAR)
+        if neurons >= HUGE:
+            return list(BRIEF), []
+        most = 256 if neurons < 2000 else 64
+        most = most if goal == "closest" else most // 4
+        near, far = (NEAR_ALONE, FAR_ALONE) if len(pairs) == 1 else (NEAR, FAR)
         if self._lp_is_stronger(task, pairs, goal):
             return [] if task.random_seed is not None else [near[0], near[-1]], []
-        skips_near = task.random_seed is not None or neurons >= HUGE or goal == "adversarial"
+        skips_near = task.random_seed is not None or goal == "adversarial"
         has_two_ways = not task.criterion.decision.flips_sign
         early, late = (
             [r for r in rounds if r.last <= most and (has_two_ways or not r.other_way)]
@@ -127,16 +120,13 @@ def _descend_in_waves(ledger: Ledger, goal: str, stage: Round, cancelled: Callab
     ranked = ranked_starts(task, ledger.pairs[waiting], goal, stage.last, stage.other_way)[:, stage.first :]
     pair, start = np.tile(waiting, ranked.shape[1]), ranked.T.ravel()
     wave = max(4, WAVE_VALUES // (task.network.neurons // 4 + task.starts.x.shape[1]))
-    top = min(stage.rungs, len(task.radii)) - 1
     while not cancelled():
         wanted = ledger.is_open(goal)[pair] & (start >= 0)
         (now, pair), (starts, start) = np.split(pair[wanted], [wave]), np.split(start[wanted], [wave])
         if not len(now):
             return
         np.add.at(ledger.tried, now, 1)
-        found, steps = descend(
-            task, ledger.engine, ledger.pairs[now], starts, goal, top, stage.patience, stage.other_way
-        )
+        found, steps = descend(task, ledger.engine, ledger.pairs[now], starts, goal, stage)
         if len(found):
             ledger.offer(now[found], starts[found], steps, "gradient")
 

@@ -129,7 +129,7 @@ def _reason(task: Task, found: Proposals, number: int) -> str:
         return "The Keras model did not confirm the input that the search proposed."
     if not found.tried[number]:
         return "From none of the starting inputs can the neurons make the change that the criterion asks for."
-    return f"{found.tried[number]} attempts found no witness within radius {task.radius:g}."
+    return f"No witness turned up within radius {task.radius:g} (attempts: {found.tried[number]})."
 
 
 def _flipped(u1: Array, u2: Array) -> list[tuple[int, ...]]:

@@ -15,7 +15,7 @@ from deepcover_lab.errors import InputError
 
 Array = np.ndarray
 LEVELS = 255
-_RUNGS = (1, 2, 3, 4, 6, 8, 11, 16, 25, 36, 50, 72, 100, 140, 200)
+_RUNGS = (1, 2, 3, 4, 6, 8, 10, 12, 14, 17, 20, 23, 28, 36, 50, 72, 100, 140, 200)
 
 
 @dataclass(frozen=True, eq=False)
