@@ -57,18 +57,7 @@ def measure(
     for block in blocks:
         found = _matches(subject, criterion, block, seen, Patterns.of(signs[block.layers[0]]), kept)
         witnesses += _confirmed(subject, criterion, block, seen, found, subject.flat, index)
-    totals = [*map(Total.of, blocks)]
-    return Suite(
-        "measure",
-        criterion,
-        choice.as_json(subject),
-        About.of(subject),
-        totals,
-        witnesses,
-        [],
-        dict(ranges),
-        subject,
-    )
+    return _suite("measure", subject, criterion, choice, [*map(Total.of, blocks)], witnesses, ranges)
 
 
 def compare(
@@ -100,17 +89,20 @@ def compare(
         found = np.column_stack([conditions, decisions, np.zeros_like(conditions), np.ones_like(conditions)])
         witnesses += _confirmed(subject, criterion, block, seen, found, x, index)
         totals.append(Total.of(block))
-    return Suite(
-        "compare",
-        criterion,
-        choice.as_json(subject),
-        About.of(subject),
-        totals,
-        witnesses,
-        [],
-        dict(ranges),
-        subject,
-    )
+    return _suite("compare", subject, criterion, choice, totals, witnesses, ranges)
+
+
+def _suite(
+    kind: str,
+    subject: "Subject",
+    criterion: Criterion,
+    choice: Choice,
+    totals: list[Total],
+    witnesses: list[Witness],
+    ranges: Ranges,
+) -> Suite:
+    options, about = choice.as_json(subject), About.of(subject)
+    return Suite(kind, criterion, options, about, totals, witnesses, ranges=dict(ranges), subject=subject)
 
 
 def _ranges(subject: "Subject", reference: Any) -> Ranges:

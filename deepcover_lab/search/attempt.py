@@ -41,7 +41,8 @@ class Attempt:
         task, network = self.task, self.task.network
         x1 = task.starts.x[self.start]
         self.origin = x1 * task.scaling.scale + task.scaling.offset
-        self.down, self.up = (room[0].astype(float) for room in task.domain.room(x1[None]))
+        room = task.room(network, self.pairs.source, np.array([self.start]))
+        self.down, self.up = (side[0].astype(float) for side in room)
         ops = [network.nodes[number].op for number in network.before([self.pairs.target])]
         on_maps = any(isinstance(op, MaxPool | Convolution) for op in ops)
         self.region = Region(

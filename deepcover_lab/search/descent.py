@@ -62,7 +62,7 @@ def descend(
     """Try `pairs[i]` from `starts[i]`. Returns the attempts that arrived, and their steps."""
     top = min(stage.rungs, len(task.radii)) - 1
     x, u, rows = task.starts.x[starts], task.starts.u, starts[:, None]
-    down, up = (room.astype(np.float32, copy=False) for room in task.domain.room(x))
+    down, up = (room.astype(np.float32, copy=False) for room in task.room(engine, pairs.source, starts))
     gain: Array = task.gain.astype(task.scaling.dtype)
     reach = task.reach.astype(np.float32)
     at = Attempts(

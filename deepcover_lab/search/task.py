@@ -90,6 +90,22 @@ class Task:
         """(radii, inputs): the largest legal move within each radius."""
         return self.domain.reach(self.radii)
 
+    def room(self, engine: Engine, layer: str, starts: Array) -> tuple[Array, Array]:
+        """How far each start can move down and up, in levels.
+
+        A u within the noise of zero, as on a blank patch with no bias, has no sign to rely on. It must stay
+        exactly as it is, so whatever it depends on cannot move.
+        """
+        x = self.starts.x[starts]
+        down, up = self.domain.room(x)
+        unclear = np.abs(self.starts.u[layer][starts]) < self.seen[layer].noise
+        if not self.criterion.condition.omega and len(rows := np.flatnonzero(unclear.any(axis=1))):
+            weights = unclear[rows] * np.linspace(1, 2, unclear.shape[1], dtype=np.float32)  # none cancel
+            free = engine.forward(self.scaling(x[rows]), [layer]).pull({layer: weights}) == 0
+            down[rows] *= free
+            up[rows] *= free
+        return down, up
+
     @cached_property
     def memo(self) -> dict[Any, Any]:
         return {}

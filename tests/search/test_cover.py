@@ -253,3 +253,22 @@ def test_channels_patches_and_ssim_on_feature_maps():
         witness = dc.cover(maps, dc.DS(dc.SSIM(0.001)), "c1", ("c2", 0), method=method)
         u = maps.values(np.array([witness.x1, witness.x2]))["c1"]
         assert dc.SSIM(1).between(u[:1], u[1:], maps.layer("c1")) <= 0.001
+
+
+def test_blank_patches_with_no_bias_are_left_exactly_as_they_are():
+    convolutions = [
+        keras.layers.Conv2D(2, 2, use_bias=False, activation="relu", name=name) for name in ("c1", "c2")
+    ]
+    model = randomised(
+        keras.Sequential(
+            [keras.Input((6, 6, 1)), *convolutions, keras.layers.Flatten(), keras.layers.Dense(2)]
+        ),
+        1,
+    )
+    x = np.random.default_rng(0).integers(-100, 100, (200, 6, 6, 1))
+    x[:, :, :2] = 0
+    subject = dc.Subject(model, x, scale=0.01)
+    for method in ("lp", "gradient"):
+        witness = dc.cover(subject, "DS", "c1", subject.patch("c2", 1, 1, 0), method=method)
+        assert not witness.x2[:, :2].any()
+        oracle.check(model, [witness], lambda x: x / 100)
