@@ -7,6 +7,7 @@ full. A large one is dropped if the cells' extreme values rule out every open pa
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -52,8 +53,8 @@ class Cells:
         return self.members[one[wanted]], self.members[other[wanted]]
 
     def halved(self, values: Array, links: Array) -> tuple["Cells", Array]:
-        """Each cell, cut at its median of `values`, and the links between the halves."""
-        order = np.lexsort((values[self.members], np.arange(len(self.sizes)).repeat(self.sizes)))
+        """Each cell, cut at its median of `values` (one for each member), and the links between the halves."""
+        order = np.lexsort((values, np.arange(len(self.sizes)).repeat(self.sizes)))
         sizes = np.column_stack([self.sizes - self.sizes // 2, self.sizes // 2]).ravel()
         halves = (2 * links[:, None] + [[0, 0], [0, 1], [1, 1], [1, 0]]).reshape(-1, 2)
         repeated = np.repeat(links[:, 0] == links[:, 1], 4) & (halves[:, 0] > halves[:, 1])
@@ -69,7 +70,7 @@ class Matcher:
         criterion: Criterion,
         layer: Layer,
         seen: Mapping[str, Seen],
-        u: Mapping[str, Array],
+        u: Mapping[str, Any],
     ) -> None:
         self.block, self.criterion, self.layer, self.seen, self.u = block, criterion, layer, seen, u
         self.found = [np.zeros((0, 4), int)]  # rows of (condition, decision, first input, second input)
@@ -97,7 +98,9 @@ class Matcher:
             links, live = self._hopeful(cells, links)
             if not len(links):
                 return
-            cells, links = cells.halved(self._dividing_values(self._rng.choice(live), depth), links)
+            cells, links = cells.halved(
+                self._dividing_values(cells.members, self._rng.choice(live), depth), links
+            )
 
     def _compare(self, first: Array, second: Array) -> None:
         """Closes each open pair that some `first[i]` and `second[i]` cover."""
@@ -164,12 +167,12 @@ class Matcher:
             kept.append(np.unpackbits(hope.view(np.uint8), count=len(links[part]), bitorder="little"))
         return links[np.concatenate(kept) > 0], np.concatenate(live)
 
-    def _dividing_values(self, pair: int, depth: int) -> Array:
-        """One neuron of this pair, at every input. Within a link the signs of the condition's layer are settled."""
+    def _dividing_values(self, inputs: Array, pair: int, depth: int) -> Array:
+        """One neuron of this pair, at these inputs. Within a link the signs of the condition's layer are settled."""
         condition = self.criterion.condition
         side = depth % 2 if condition.change is not None and not condition.flips_sign else 1
         neurons = self._live_tables[side][self._places[side][pair]]
-        return self.u[self.block.layers[side]][:, self._rng.choice(neurons)]
+        return self.u[self.block.layers[side]][inputs][:, self._rng.choice(neurons)]
 
     def _chunks(self, rows: Array, cost: int = 1) -> Iterator[slice]:
         step = self._chunk // cost

@@ -153,7 +153,7 @@ def _matches(
     """Rows of (condition, decision, first input, second input)."""
     layer, table = subject.layer(block.layers[0]), block.conditions.table
     cells, matcher = Cells.of(patterns.group), None
-    u = LazyValues(subject, block.layers, kept)
+    u = {name: kept[name] if name in kept else LazyValues(subject, name) for name in block.layers}
     for links in links_for(patterns, table, criterion.condition.allowance(layer, feature_sizes(table))):
         if not len(links):
             continue
@@ -163,8 +163,7 @@ def _matches(
                 f"most {MAX_OPEN_PAIRS:,} between two layers. Shrink them with sample=, top_k= or features=."
             )
         linked, links = cells.only(links)
-        u.fetch(linked.members)
-        matcher = matcher or Matcher(block, criterion, layer, seen, u.values)
+        matcher = matcher or Matcher(block, criterion, layer, seen, u)
         matcher.follow(linked, links)
         if matcher.is_done:
             break
@@ -172,21 +171,24 @@ def _matches(
 
 
 class LazyValues:
-    """A large layer's values, computed only for the inputs that are compared. Untouched rows take no memory."""
+    """A large layer's u, run for an input only once it is compared. Indexed by inputs, like an array."""
 
-    def __init__(self, subject: "Subject", layers: Sequence[str], kept: dict[str, Array]) -> None:
-        self._subject, self._large = subject, [name for name in layers if name not in kept]
-        self._is_known = np.zeros(len(subject.x), bool)
-        self.values = {name: kept[name] for name in layers if name in kept}
+    def __init__(self, subject: "Subject", layer: str) -> None:
+        self._subject, self._layer = subject, layer
+        self._places, self._count = np.full(len(subject.x), -1), 0
+        self._values = np.empty((0, subject.layer(layer).size), subject.runner.dtype)
 
-    def fetch(self, inputs: Array) -> None:
-        subject, new = self._subject, inputs[~self._is_known[inputs]]
-        self._is_known[new] = True
-        for rows, values in subject.batches(subject.x[new], self._large) if self._large else ():
-            for name, u in values.items():
-                if name not in self.values:
-                    self.values[name] = np.zeros((len(subject.x), u.shape[1]), u.dtype)
-                self.values[name][new[rows]] = u
+    def __getitem__(self, inputs: Array) -> Array:
+        new = np.unique(inputs[self._places[inputs] < 0])
+        if len(new):
+            end = self._count + len(new)
+            if end > len(self._values):
+                self._values.resize((min(2 * end, len(self._places)), self._values.shape[1]), refcheck=False)
+            self._values[self._count : end] = self._subject.values(self._subject.x[new], [self._layer])[
+                self._layer
+            ]
+            self._places[new], self._count = np.arange(self._count, end), end
+        return self._values[self._places[inputs]]
 
 
 def _confirmed(
