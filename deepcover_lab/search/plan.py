@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
 HUGE = 1_000_000  # neurons
+MANY_LEFT, BARREN_WAVES = 32, 2  # so many hard pairs point to stuck neurons: stop once nothing turns up
 WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
 
 
@@ -120,13 +121,15 @@ def _descend_in_waves(ledger: Ledger, goal: str, stage: Round, cancelled: Callab
     ranked = ranked_starts(task, ledger.pairs[waiting], goal, stage.last, stage.other_way)[:, stage.first :]
     pair, start = np.tile(waiting, ranked.shape[1]), ranked.T.ravel()
     wave = max(4, WAVE_VALUES // (task.network.neurons // 4 + task.starts.x.shape[1]))
-    while not cancelled():
+    barren, may_give_up = 0, stage in HARD and len(waiting) > MANY_LEFT
+    while not cancelled() and not (may_give_up and barren >= BARREN_WAVES):
         wanted = ledger.is_open(goal)[pair] & (start >= 0)
         (now, pair), (starts, start) = np.split(pair[wanted], [wave]), np.split(start[wanted], [wave])
         if not len(now):
             return
         np.add.at(ledger.tried, now, 1)
         found, steps = descend(task, ledger.engine, ledger.pairs[now], starts, goal, stage)
+        barren = 0 if len(found) else barren + 1
         if len(found):
             ledger.offer(now[found], starts[found], steps, "gradient")
 
