@@ -29,7 +29,7 @@ PICKS = """[int(n) for n in np.random.default_rng(0).permutation(
 PAUSE_MS = 400  # or Bokeh takes two clicks for a double click
 
 
-def time_lab(subject: str, openings: int = 3, moves: int = 21) -> dict[str, float]:
+def time_lab(subject: str, openings: int = 3, moves: int = 21, sweeps: bool = False) -> dict[str, float]:
     """Median seconds to the first picture (once Keras is imported), from a click, and from a slider move.
 
     `subject` is the code that makes one. Each opening is a new kernel and a new page.
@@ -49,6 +49,7 @@ def time_lab(subject: str, openings: int = 3, moves: int = 21) -> dict[str, floa
                     times["slider"] = [_slide(lab) for _ in range(moves)]
                     layer = notebook.value("lab.condition.layer")
                     times["click"] = [_click(lab, layer, n) for n in notebook.value(PICKS)[:moves]]
+                if sweeps and not left:
                     times["measure"], times["sweep"] = (
                         [_press(lab, name)] for name in ("Measure", "Generate")
                     )

@@ -124,7 +124,7 @@ def in_the_lab(folder, name, size):
     from browser_step import time_steps
 
     subject = f"dc.Subject('{folder}/{name}.keras', '{folder}/{name}-{size}.npz', scale=1 / 255)"
-    times = time_lab(subject, openings=1, moves=7) | time_steps(subject)
+    times = time_lab(subject, openings=1, moves=7, sweeps=True) | time_steps(subject)
     return {feature: f"{seconds:.2f} s" for feature, seconds in times.items()}
 
 
