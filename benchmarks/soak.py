@@ -21,17 +21,14 @@ CELL = "import gc, os, deepcover_lab as dc\n(lab := dc.lab(dc.example('mnist')))
 
 
 def sweep_for_a_while(lab):
-    """Long enough for the worker processes to start."""
     lab.open_tab("Coverage")
     lab.page.locator(".dc-sweep").get_by_label("Goal").select_option("adversarial")
     lab.page.get_by_role("button", name="Generate").click()
-    lab.page.wait_for_timeout(4000)
-    lab.open_tab("Explore")
+    lab.page.wait_for_timeout(700)
 
 
 def one_round(notebook, lab, rng):
     sweep_for_a_while(lab)
-    lab.open_tab("Coverage")
     lab.page.get_by_role("button", name="Stop").click()
     lab.open_tab("Explore")
     for _ in range(CHANGES):
