@@ -20,11 +20,16 @@ ROUNDS, CHANGES = 5, 100
 CELL = "import gc, os, deepcover_lab as dc\n(lab := dc.lab(dc.example('mnist')))"
 
 
-def sweep_for_a_while(lab):
+def sweep_for_a_while(lab, starts="nearest"):
     lab.open_tab("Coverage")
-    lab.page.locator(".dc-sweep").get_by_label("Goal").select_option("adversarial")
+    for label, value in {"Goal": "adversarial", "Starting inputs": starts}.items():
+        lab.page.locator(".dc-sweep").get_by_label(label).select_option(value)
     lab.page.get_by_role("button", name="Generate").click()
     lab.page.wait_for_timeout(700)
+
+
+def workers_of(kernel):
+    return [child for child in kernel.children(recursive=True) if "LokyProcess" in " ".join(child.cmdline())]
 
 
 def one_round(notebook, lab, rng):
@@ -53,12 +58,16 @@ if __name__ == "__main__":
                     f"{done * CHANGES} changes: the picture is current; {megabytes} MB, {objects:,} objects",
                     flush=True,
                 )
-            sweep_for_a_while(lab)
-            started = [kernel, *kernel.children(recursive=True)]
+            sweep_for_a_while(lab, starts="random")  # long enough for worker processes to pay
+            notebook.wait_until(lambda: len(workers_of(kernel)) > 1, "the sweep's worker processes")
+            workers, started = workers_of(kernel), [kernel, *kernel.children(recursive=True)]
         time.sleep(5)
         left = [
             process
             for process in started
             if process.is_running() and process.status() != psutil.STATUS_ZOMBIE
         ]
-        print(f"Of {len(started)} processes, {len(left)} are left after the kernel ended in mid-sweep.")
+        print(
+            f"Of {len(started)} processes ({len(workers)} of them workers), "
+            f"{len(left)} are left after the kernel ended in mid-sweep."
+        )

@@ -12,10 +12,15 @@ Cancelled = Callable[[], bool]
 
 
 class Worker:
-    """Runs jobs one at a time. The thread lives only while there is work."""
+    """Runs jobs one at a time, on one thread that lives from the first job until `close`.
+
+    A new thread for each job would make the process grow: glibc hands threads its arenas in turn, and each
+    arena keeps the memory of the largest job that it has seen.
+    """
 
     def __init__(self) -> None:
-        self._lock = threading.RLock()
+        self._lock = threading.Condition()
+        self._thread = threading.Thread(target=self._serve, name="deepcover-worker", daemon=True)
         self._waiting: Callable[[], None] | None = None
         self._superseded = threading.Event()  # of the newest job
         self._idle = threading.Event()
@@ -41,9 +46,10 @@ class Worker:
             # The caller's context tells ipykernel where the job's output and widget updates belong.
             context = contextvars.copy_context()
             self._waiting = partial(context.run, self._run, job, on_done, on_error, self._superseded.is_set)
-            if self._idle.is_set():
-                self._idle.clear()
-                threading.Thread(target=self._drain, name="deepcover-worker", daemon=True).start()
+            self._idle.clear()
+            self._lock.notify()
+            if self._thread.ident is None:
+                self._thread.start()
 
     def cancel(self) -> None:
         """Drop the waiting job, and tell the running one that its result is not wanted."""
@@ -60,18 +66,26 @@ class Worker:
         with self._lock:
             self._closed = True
             self.cancel()
+            self._lock.notify()
 
-    def _drain(self) -> None:
-        while True:
-            with self._lock:
-                run, self._waiting = self._waiting, None
-                if run is None:
-                    self._idle.set()
-                    return
+    def _serve(self) -> None:
+        while run := self._next():
             try:
                 run()
             except BaseException:  # the thread must live to take the next job and to release wait()
                 logging.getLogger(__name__).exception("A background job failed, and could not report it.")
+            del run  # an idle thread keeps no job alive
+
+    def _next(self) -> Callable[[], None] | None:
+        """Blocks until there is a job; None once closed."""
+        with self._lock:
+            while self._waiting is None:
+                self._idle.set()
+                if self._closed:
+                    return None
+                self._lock.wait()
+            run, self._waiting = self._waiting, None
+            return run
 
     def _run(
         self,

@@ -1,5 +1,6 @@
 import contextvars
 import threading
+import weakref
 
 import pytest
 
@@ -36,7 +37,8 @@ class Bench:
 
 @pytest.fixture
 def bench():
-    return Bench()
+    yield (made := Bench())
+    made.worker.close()
 
 
 @pytest.mark.parametrize("outcome", [lambda: "old", lambda: 1 / 0])
@@ -104,9 +106,19 @@ def test_each_job_runs_in_its_submitters_context(bench):
     assert bench.results == ["second"]
 
 
-def test_the_thread_ends_with_the_work(bench):
-    bench.submit(lambda cancelled: threading.current_thread())
-    bench.finish()
-    [thread] = bench.results
+def test_one_thread_serves_all_jobs_and_ends_on_close(bench):
+    for _ in range(3):
+        bench.submit(lambda cancelled: threading.current_thread())
+        bench.finish()
+    [thread] = set(bench.results)
+    bench.worker.close()
     thread.join(30)
     assert thread.daemon and not thread.is_alive()
+
+
+def test_an_idle_worker_keeps_no_job_alive(bench):
+    bench.submit(job := lambda cancelled: None)
+    bench.finish()
+    reference = weakref.ref(job)
+    del job
+    assert reference() is None
