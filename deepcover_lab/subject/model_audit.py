@@ -1,6 +1,8 @@
-"""Refuses model files that would run code or read other files, before Keras sees them."""
+"""Refuses model files that would run code, read other files or exhaust memory, before they can."""
 
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +40,35 @@ def check_hdf5(path: Path, file: h5py.File) -> None:
         raise outside
     size = sum(math.prod(dataset.shape or ()) * dataset.dtype.itemsize for dataset in datasets)
     limits.check_unpacked(path, size, LOAD_IT_YOURSELF)
+
+
+def rehearse(path: Path, load: Callable[[], keras.Model]) -> None:
+    """Loads without allocating the weights, since a few bytes of config can declare layers of any size."""
+
+    def run() -> None:
+        with _Rehearsal(path) as scope:
+            scope.count(load().weights)
+
+    # Keras notes unallocated weights per thread, and would allocate them at its next chance.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(run).result()
+
+
+class _Rehearsal(keras.StatelessScope):
+    """Here a weight takes memory only if it is read, as Normalization does while it is built."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(initialize_variables=False)
+        self._path = path
+        self._values: dict[int, int] = {}
+
+    def count(self, variables: list[keras.Variable]) -> None:
+        self._values |= {id(variable): math.prod(variable.shape) for variable in variables}
+        limits.check_unpacked(self._path, 4 * sum(self._values.values()), LOAD_IT_YOURSELF)
+
+    def get_current_value(self, variable: keras.Variable) -> Any:
+        self.count([variable])
+        return super().get_current_value(variable)
 
 
 def check_config(path: Path, config: dict[str, Any]) -> None:

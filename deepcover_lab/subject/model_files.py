@@ -6,6 +6,8 @@ import os
 import shutil
 import tempfile
 import zipfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ import h5py
 from deepcover_lab.errors import InputError
 from deepcover_lab.subject import keras2, limits
 from deepcover_lab.subject.backend import keras
-from deepcover_lab.subject.model_audit import LOAD_IT_YOURSELF, check_config, check_hdf5
+from deepcover_lab.subject.model_audit import LOAD_IT_YOURSELF, check_config, check_hdf5, rehearse
 
 _HDF5_START = b"\x89HDF\r\n\x1a\n"
 _CANNOT_REBUILD = (
@@ -66,10 +68,11 @@ def _open_hdf5(path: Path) -> keras.Model:
         if version.startswith(("0.", "1.")):
             raise InputError(f"{path.name} was saved by Keras {version}. Load and save it once in Keras 2.2.")
         config = _checked_config(path, file.attrs["model_config"])
+        training = json.loads(file.attrs.get("training_config", "{}"))
         if version.startswith("2"):
-            with limits.reading(path, _CANNOT_REBUILD):
-                return keras2.from_hdf5(config, weights, backend=keras2.text(saved_by.get("backend", "")))
-    return _load_with_keras(path, ".h5")
+            backend = keras2.text(saved_by.get("backend", ""))
+            return _load(path, lambda: keras2.from_hdf5(config, weights, backend), training)
+    return _load_with_keras(path, ".h5", training)
 
 
 def _open_zip(path: Path) -> keras.Model:
@@ -87,12 +90,12 @@ def _open_zip(path: Path) -> keras.Model:
             )
         config = _checked_config(path, archive.read("config.json"))
         version = json.loads(archive.read("metadata.json"))["keras_version"]
+        training = config.get("compile_config") or {}
         with io.BytesIO(archive.read("model.weights.h5")) as content, h5py.File(content, "r") as weights:
             check_hdf5(path, weights)
             if version.startswith("2"):
-                with limits.reading(path, _CANNOT_REBUILD):
-                    return keras2.from_archive(config, weights)
-    return _load_with_keras(path, ".keras")
+                return _load(path, lambda: keras2.from_archive(config, weights), training)
+    return _load_with_keras(path, ".keras", training)
 
 
 def _checked_config(path: Path, text: str | bytes) -> dict[str, Any]:
@@ -101,15 +104,23 @@ def _checked_config(path: Path, text: str | bytes) -> dict[str, Any]:
     return config
 
 
-def _load_with_keras(path: Path, suffix: str) -> keras.Model:
-    with limits.reading(path, _CANNOT_REBUILD), tempfile.TemporaryDirectory() as folder:
+def _load_with_keras(path: Path, suffix: str, training: dict[str, Any]) -> keras.Model:
+    with tempfile.TemporaryDirectory() as folder:
         # Keras picks its reader by the name's ending.
         named = path if path.suffix == suffix else shutil.copyfile(path, Path(folder, f"model{suffix}"))
-        model = keras.saving.load_model(named.absolute(), compile=False, safe_mode=True)
+        load = partial(keras.saving.load_model, named.absolute(), compile=False, safe_mode=True)
+        return _load(path, load, training)
+
+
+def _load(path: Path, load: Callable[[], keras.Model], training: dict[str, Any]) -> keras.Model:
+    with limits.reading(path, _CANNOT_REBUILD):
+        rehearse(path, load)
+        model = load()
     if not getattr(model, "inputs", None):
         raise InputError(
             f"{path.name} was saved before it was built. Start it with keras.Input(shape), and train it."
         )
+    model.loss = training.get("loss")  # as plain data: its name tells a classifier from a regressor
     return model
 
 

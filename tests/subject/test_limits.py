@@ -1,4 +1,6 @@
 import gzip
+import json
+import re
 import struct
 import subprocess
 import sys
@@ -6,6 +8,7 @@ import zipfile
 import zlib
 
 import h5py
+import keras
 import numpy as np
 import pytest
 from PIL import Image
@@ -23,7 +26,7 @@ for path in sys.argv[1:]:
     try:
         print(read(path).x.shape)
     except InputError as error:
-        print(error)
+        print(*str(error).split())
 """
 
 
@@ -84,6 +87,40 @@ def test_models_past_a_limit_are_refused_without_being_read(tmp_path):
     ]
     lines = read_capped(paths, 100, "model_files", "open_model")
     assert ["5.00 GiB, over the limit of 4 GiB" in line for line in lines] == [True] * 3
+
+
+def with_units(path, units, *layers):
+    """A sound model file, whose config is then made to declare a far wider layer."""
+    keras.Sequential([keras.Input((100,)), keras.layers.Dense(123), *layers]).save(path)
+    if path.suffix == ".h5":
+        with h5py.File(path, "a") as file:
+            file.attrs["model_config"] = re.sub(r"\b123\b", str(units), file.attrs["model_config"])
+        return path
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    members["config.json"] = re.sub(rb"\b123\b", b"%d" % units, members["config.json"])
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
+
+
+def test_small_files_that_declare_enormous_layers_are_refused_before_any_is_allocated(tmp_path):
+    old = {"class_name": "Dense", "config": {"name": "a", "units": 10**8, "batch_input_shape": [None, 100]}}
+    with h5py.File(tmp_path / "old.h5", "w") as file:
+        file.attrs["model_config"] = json.dumps({"class_name": "Sequential", "config": [old]})
+        file["model_weights/a/kernel"] = np.zeros((100, 3))
+        file["model_weights"].attrs["layer_names"] = ["a"]
+        file["model_weights/a"].attrs["weight_names"] = ["kernel"]
+    expected = {
+        tmp_path / "old.h5": "weights do not fit",
+        with_units(tmp_path / "a.keras", 10**8): "could not be loaded",
+        with_units(tmp_path / "a.h5", 10**8): "Shape mismatch",
+        with_units(tmp_path / "b.keras", 10**10, keras.layers.Normalization()): "over the limit of 4 GiB",
+    }
+    lines = read_capped(expected, 3000, "model_files", "open_model")
+    for line, message in zip(lines, expected.values(), strict=True):
+        assert message in line
 
 
 def test_ten_times_mnist_opens_in_memory_in_proportion(tmp_path):
