@@ -35,9 +35,8 @@ class Features:
 
     def __getitem__(self, number: int) -> Feature:
         if number not in self._made:
-            self._made[number] = Feature(
-                self.layer, tuple(dict.fromkeys(self.table[number].tolist()) or range(self.size))
-            )
+            neurons = dict.fromkeys(self.table[number].tolist()) or range(self.size)
+            self._made[number] = Feature(self.layer, tuple(neurons))
         return self._made[number]
 
     def members(self) -> sparse.csr_array:
@@ -63,9 +62,8 @@ class Block:
         return Pairs(*self.layers, self.conditions.table[conditions], self.decisions.table[decisions])
 
     def named(self, conditions: Array, decisions: Array) -> list[tuple[Feature, Feature]]:
-        return [
-            (self.conditions[c], self.decisions[d]) for c, d in zip(conditions.tolist(), decisions.tolist())
-        ]
+        numbers = zip(conditions.tolist(), decisions.tolist())
+        return [(self.conditions[c], self.decisions[d]) for c, d in numbers]
 
     def only(self, conditions: Array, decisions: Array) -> "Block":
         shape = len(self.conditions), len(self.decisions)
@@ -95,36 +93,33 @@ class Choice:
             if {a, b} <= set(names)
             and (features is None or (b in features and (a in features or criterion.whole_layer)))
         ]
+        if not subject.adjacent:
+            raise InputError(
+                f"There are no pairs, as the model has a single layer of neurons, {subject.layers[-1]!r}. Those inside "
+                "a recurrent, attention or custom layer do not count. Test a model with a hidden activation."
+            )
         if not adjacent:
-            pairs = "; ".join(f"{a} and {b}" for a, b in subject.adjacent) or "none, as it has a single layer"
+            pairs = "; ".join(f"{a} and {b}" for a, b in subject.adjacent)
             raise InputError(
                 f"There are no pairs: both layers of a pair must be chosen. This model's adjacent layers: {pairs}."
             )
         for source, target in adjacent:
             block = _connected(subject, criterion, source, target, features)
-            rng = np.random.default_rng(
-                [self.seed, subject.layers.index(source), subject.layers.index(target)]
-            )
+            rng = np.random.default_rng([self.seed, *map(subject.layers.index, (source, target))])
             if self.top_k and not criterion.whole_layer:
                 block = _strongest(subject, block, self.top_k, self.sample, rng)
             elif self.sample and self.sample < block.wiring.total:
-                block = block.only(
-                    *block.wiring.pairs(rng.choice(block.wiring.total, self.sample, replace=False))
-                )
+                drawn = rng.choice(block.wiring.total, self.sample, replace=False)
+                block = block.only(*block.wiring.pairs(drawn))
             yield block
 
     def as_json(self, subject: "Subject") -> dict[str, Any]:
         features: Any = self.features
         if features is not None and not isinstance(features, str):
-            features = [
-                [f.layer, list(f.neurons)]
-                for listed in (self._features(subject) or {}).values()
-                for f in listed
-            ]
-        counts = {
-            name: None if (n := getattr(self, name)) is None else int(n)
-            for name in ("top_k", "sample", "seed")
-        }
+            grouped = self._features(subject) or {}
+            features = [[f.layer, list(f.neurons)] for listed in grouped.values() for f in listed]
+        counts = {"top_k": self.top_k, "sample": self.sample, "seed": self.seed}
+        counts = {name: None if count is None else int(count) for name, count in counts.items()}
         return {"layers": self._layers(subject), "features": features} | counts
 
     def _layers(self, subject: "Subject") -> list[str]:
@@ -137,10 +132,8 @@ class Choice:
         if self.features is None:
             return None
         if isinstance(self.features, str) and self.features == "channels":
-            channels = {name: subject.layer(name).grid.shape[2] for name in self._layers(subject)}
-            return {
-                name: [subject.channel(name, c) for c in range(count)] for name, count in channels.items()
-            }
+            counts = {name: subject.layer(name).grid.shape[2] for name in self._layers(subject)}
+            return {name: [subject.channel(name, c) for c in range(n)] for name, n in counts.items()}
         if not isinstance(self.features, list | tuple | set):
             raise InputError(f"features must be a list of features, or 'channels', not {self.features!r}.")
         grouped: dict[str, list[Feature]] = {}
@@ -160,9 +153,8 @@ def _connected(
         size = subject.layer(layer).size
         if whole:
             return Features(layer, size, np.zeros((1, 0), int))
-        return Features(
-            layer, size, np.arange(size)[:, None] if listed is None else feature_table(listed[layer])
-        )
+        table = np.arange(size)[:, None] if listed is None else feature_table(listed[layer])
+        return Features(layer, size, table)
 
     conditions, decisions = features(source, criterion.whole_layer), features(target)
     wiring = subject.wiring(source, target)
@@ -191,10 +183,8 @@ def _strongest(
     decisions = np.searchsorted(starts, numbers, side="right") - 1
     needed, row = np.unique(decisions, return_inverse=True)
     ranked = np.zeros((len(needed), min(k, len(block.conditions))), int)
-    members, at_once = (
-        block.conditions.members(),
-        max(1, SLOPE_VALUES // (block.conditions.size + block.decisions.size)),
-    )
+    members = block.conditions.members()
+    at_once = max(1, SLOPE_VALUES // (block.conditions.size + block.decisions.size))
     for first in range(0, len(needed), at_once):
         part = needed[first : first + at_once]
         weights = np.zeros((len(part), block.decisions.size), np.float32)

@@ -27,23 +27,23 @@ def neighbouring_coverage(
     }
     for _, values in subject.batches(x):
         for name, u in values.items():
-            hit, count = hits[name], min(top_m, u.shape[1])
-            hit["neuron"][(u >= 0).any(axis=0)] = True
-            hit["top_m"][
-                u.argmax(axis=1) if count == 1 else np.argpartition(u, -count, axis=1)[:, -count:]
-            ] = True
-            if ranges:
-                low, high = ranges[name]
-                inside = (u >= low) & (u <= high)
-                hit["boundary"][~inside.all(axis=0)] = True
-                section = (
-                    (u - low.astype(float)) / np.where(high > low, high - low.astype(float), 1) * sections
-                )
-                hit["multisection"][
-                    np.nonzero(inside)[1], np.minimum(section[inside].astype(int), sections - 1)
-                ] = True
-    rows = [{criterion: marks.mean() for criterion, marks in hit.items()} for hit in hits.values()]
-    overall = {
-        criterion: np.concatenate([hit[criterion] for hit in hits.values()]).mean() for criterion in widths
-    }
-    return pd.DataFrame([*rows, overall], pd.Index([*hits, "all layers"], name="layer"))
+            _mark(hits[name], u, ranges.get(name), min(top_m, u.shape[1]))
+    overall = {criterion: np.concatenate([hit[criterion] for hit in hits.values()]) for criterion in widths}
+    rows = [
+        {criterion: marks.mean() for criterion, marks in hit.items()} for hit in (*hits.values(), overall)
+    ]
+    return pd.DataFrame(rows, pd.Index([*hits, "all layers"], name="layer"))
+
+
+def _mark(hit: dict[str, Array], u: Array, ends: tuple[Array, Array] | None, top_m: int) -> None:
+    """Ticks off what these inputs reach in one layer. Each array of `hit` is (neurons, sections or 1)."""
+    largest = u.argmax(axis=1) if top_m == 1 else np.argpartition(u, -top_m, axis=1)[:, -top_m:]
+    hit["top_m"][largest] = True
+    hit["neuron"][(u >= 0).any(axis=0)] = True
+    if ends is None:
+        return
+    low, high = (end.astype(float) for end in ends)
+    inside, sections = (u >= low) & (u <= high), hit["multisection"].shape[1]
+    section = ((u - low) / np.where(high > low, high - low, 1) * sections)[inside].astype(int)
+    hit["boundary"][~inside.all(axis=0)] = True
+    hit["multisection"][np.nonzero(inside)[1], np.minimum(section, sections - 1)] = True

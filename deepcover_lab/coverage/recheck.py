@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from deepcover_lab.coverage.suite import About, Suite, Total, percent
+from deepcover_lab.coverage.about import About, Total
+from deepcover_lab.coverage.figures import percent
+from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.features import feature_table
 from deepcover_lab.errors import InputError
 from deepcover_lab.search.replay import Claims, replay
 from deepcover_lab.search.results import Witness
 from deepcover_lab.search.task import Pairs, check_subject, with_ranges
 from deepcover_lab.subject.subject import Subject
+from deepcover_lab.subject.tables import positions_of
 
 Array = np.ndarray
 
@@ -41,14 +44,12 @@ class Replay:
     @property
     def relabelled(self) -> Array:
         """Does the other model label x1 or x2 differently from the first?"""
-        return (self.labels != [witness.labels or (-1, -1) for witness in self.original.witnesses]).any(
-            axis=1
-        )
+        return self._differ_from([witness.labels for witness in self.original.witnesses])
 
     @property
     def mislabelled(self) -> Array:
         """Does the other model get x1 or x2 wrong?"""
-        return (self.labels != [witness.truth or (-1, -1) for witness in self.original.witnesses]).any(axis=1)
+        return self._differ_from([witness.truth for witness in self.original.witnesses])
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -66,6 +67,9 @@ class Replay:
         frame = self.original.to_frame().head(len(self.holds)).drop(columns=["covered", "reason"])
         return frame.assign(holds=self.holds, new_label1=self.labels[:, 0], new_label2=self.labels[:, 1])
 
+    def _differ_from(self, labels: list[Any]) -> Array:
+        return (self.labels != [two or (-1, -1) for two in labels]).any(axis=1)
+
     @property
     def _was_adversarial(self) -> Array:
         return np.array([w.adversarial and w.method != "given" for w in self.original.witnesses])
@@ -78,21 +82,19 @@ def replay_suite(suite: Suite, model: Any) -> Replay:
     check_subject(subject)
     names = _matching_layers(suite.about, subject)
     seen = {name: subject.seen(name) for name in subject.layers}
+    ranges = {names[name]: ends for name, ends in suite.ranges.items()}
     if suite.criterion.needs_reference:
-        seen = with_ranges(seen, {names[name]: ends for name, ends in suite.ranges.items()})
-    inputs = subject.like_inputs(suite.inputs).reshape(len(suite.inputs), -1)
+        seen = with_ranges(seen, ranges)
+    inputs = subject.like_inputs(_in_column_order(suite, subject)).reshape(len(suite.inputs), -1)
     held: dict[int, Witness] = {}
     for (source, target), numbers in suite.grouped().items():
         claims = _claims(suite, numbers, inputs, names[source], names[target])
-        held |= {
-            numbers[n]: witness for n, witness in replay(subject, suite.criterion, seen, claims, caution=0)
-        }
+        for place, witness in replay(subject, suite.criterion, seen, claims, caution=0):
+            held[numbers[place]] = witness
     totals = [Total(names[total.source], names[total.target], *total[2:]) for total in suite.totals]
     witnesses = [held[number] for number in sorted(held)]
-    survivors = Suite(
-        "replay", suite.criterion, suite.options, About.of(subject), totals, witnesses, subject=subject
-    )
-    survivors.ranges = {names[name]: ends for name, ends in suite.ranges.items()}
+    about = About.of(subject)
+    survivors = Suite("replay", suite.criterion, suite.options, about, totals, witnesses, [], ranges, subject)
     holds = np.isin(np.arange(suite.covered), list(held))
     return Replay(suite, survivors, holds, subject.predict(inputs)[suite.input_numbers])
 
@@ -111,6 +113,11 @@ def _subject_for(suite: Suite, model: Any) -> Subject:
         head="classes" if about.class_names else "regression",
         output=about.output,
     )
+
+
+def _in_column_order(suite: Suite, subject: Subject) -> Array:
+    order = positions_of(subject.columns or (), suite.about.columns or ())
+    return suite.inputs.reshape(len(suite.inputs), -1)[:, order] if order else suite.inputs
 
 
 def _matching_layers(about: About, subject: Subject) -> dict[str, str]:

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from deepcover_lab.coverage.suite import About, Suite, Total
+from deepcover_lab.coverage.about import About, Total
+from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.criteria import from_json, to_json
 from deepcover_lab.criteria.features import Feature
 from deepcover_lab.errors import InputError
@@ -95,10 +96,8 @@ def check_same_subject(suite: Suite, subject: "Subject", what: str) -> None:
 def _arrays(suite: Suite) -> dict[str, Array]:
     sets, texts = Numbering(), Numbering()  # sets of neurons, each with its layer's name; names and reasons
 
-    def pair(result: Witness | NotFound) -> tuple[int, int]:
-        return sets[result.condition.layer, result.condition.neurons], sets[
-            result.decision.layer, result.decision.neurons
-        ]
+    def pair(result: Witness | NotFound) -> list[int]:
+        return [sets[feature.layer, feature.neurons] for feature in (result.condition, result.decision)]
 
     witnesses = [
         (*pair(w), sets[w.condition.layer, w.flipped], -1 if w.start is None else w.start, texts[w.method])
@@ -164,9 +163,8 @@ def _suite(header: dict[str, Any], arrays: Mapping[str, Array], subject: "Subjec
     about = About(**_with_tuples(header["about"]) | {name: arrays[name] for name in ABOUT_ARRAYS})
     ranges: Any = {name: tuple(arrays[f"range{number}"]) for number, name in enumerate(header["ranges"])}
     totals = [Total(*total) for total in header["totals"]]
-    return Suite(
-        header["kind"], criterion, header["options"], about, totals, witnesses, not_found, ranges, subject
-    )
+    kind, options = header["kind"], header["options"]
+    return Suite(kind, criterion, options, about, totals, witnesses, not_found, ranges, subject)
 
 
 def _with_tuples(data: Any) -> Any:

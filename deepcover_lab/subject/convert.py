@@ -5,37 +5,16 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
+from deepcover_lab.errors import InputError
 from deepcover_lab.network.graph import Layer, Network, Node
-from deepcover_lab.network.ops import (
-    Activation,
-    Array,
-    Convolution,
-    Curve,
-    Dense,
-    Linear,
-    MaxPool,
-    Op,
-    Opaque,
-)
-from deepcover_lab.network.window import Window
+from deepcover_lab.network.ops import Activation, Array, Curve, Dense, Linear, Op, Opaque
 from deepcover_lab.subject.backend import keras
 from deepcover_lab.subject.steps import Program, Ref, Step, is_built_in
+from deepcover_lab.subject.windows import Shape, Weights, bias, convolution, pooling, transposed
 
-Shape = tuple[int, ...]
-Weights = Callable[[Any], Array]
-
-_KEEPS_ORDER = (
-    "Flatten",
-    "Reshape",
-    "Identity",
-    "Activation",
-    "ActivityRegularization",
-    "Squeeze",
-    "ExpandDims",
-)
-_IDLE_AT_INFERENCE = ("Dropout", "Gaussian", "Random", "RandAugment", "AugMix", "CutMix", "MixUp")
+_IDLE_AT_INFERENCE = ("Dropout", "Gaussian", "Random", "RandAugment", "AugMix", "CutMix", "MixUp", "Activity")
 _MOVES_VALUES = ("ZeroPadding", "Cropping", "Permute", "Concatenate", "RepeatVector", "Flatten", "UpSampling")
 _MOVING_OPS = ("GetItem", "Transpose")
 
@@ -50,21 +29,14 @@ def convert(program: Program, weights: Weights) -> Network:
         channels_first = getattr(step.op, "data_format", None) == "channels_first" or channels_first
         for output in step.outputs:
             shape = program.shape(output)
-            ops = (
-                [_activation(step, shape, weights)]
-                if step.activation
-                else _ops(step, program, output, weights)
-            )
             feeding = inputs
-            for op in ops:
+            for op in _ops(step, program, output, weights):
                 nodes[len(nodes) + 1] = Node(step.name, op, feeding)
                 feeding = (len(nodes),)
             tensor_of[output] = feeding[0]
             if step.activation:
-                maps_first = channels_first and len(shape) > 1
-                layers[step.name] = Layer(
-                    step.name, shape, step.activation, inputs[0], len(nodes), maps_first
-                )
+                u, v, maps_first = inputs[0], len(nodes), channels_first and len(shape) > 1
+                layers[step.name] = Layer(step.name, shape, step.activation, u, v, maps_first)
     return Network(nodes, layers)
 
 
@@ -74,14 +46,14 @@ def _activation(step: Step, shape: Shape, weights: Weights) -> Op:
         return Curve()
     match step.activation:
         case "relu":
-            cap = getattr(op, "max_value", None)
-            return Activation(
-                float(getattr(op, "negative_slope", 0)), math.inf if cap is None else float(cap)
-            )
+            leak, cap = getattr(op, "negative_slope", 0), getattr(op, "max_value", None)
+            return Activation(float(leak), math.inf if cap is None else float(cap))
         case "relu6":
             return Activation(cap=6.0)
         case "leaky_relu":
             return Activation(float(getattr(op, "negative_slope", 0.2)))
+        case "prelu" if not op.built:
+            raise InputError(f"The PReLU in {step.name!r} has no weights yet. Call the model once first.")
         case "prelu":
             return Activation(np.broadcast_to(weights(op.alpha), shape).ravel())
     return Curve()
@@ -89,33 +61,37 @@ def _activation(step: Step, shape: Shape, weights: Weights) -> Op:
 
 def _ops(step: Step, program: Program, output: int, weights: Weights) -> list[Op]:
     shapes, shape = [program.shape(tensor) for tensor in step.inputs], program.shape(output)
+    if step.activation:
+        return [_activation(step, shape, weights)]
     op, kind = step.op, step.kind
     opaque: list[Op] = [Opaque(tuple(map(math.prod, shapes)), math.prod(shape))]
+    if step.keeps_values and not getattr(op, "_channels_first", False):
+        return []
     if not is_built_in(op) or len(step.outputs) > 1 or getattr(op, "quantization_mode", None):
         return opaque
-    if kind in _KEEPS_ORDER and not getattr(op, "_channels_first", False):
-        return (
-            [] if getattr(op, "activation", keras.activations.linear) is keras.activations.linear else opaque
-        )
     if any(part in kind for part in _IDLE_AT_INFERENCE) and shape == shapes[0]:
         return []
     if kind.startswith(_MOVES_VALUES + _MOVING_OPS) and getattr(op, "interpolation", "nearest") == "nearest":
         return [_moves(step, shapes)]
     if kind == "Dense":
-        return [Dense(weights(op.kernel), _bias(op, shape[-1], weights), math.prod(shape[:-1]))]
+        return [Dense(weights(op.kernel), bias(op, shape[-1], weights), math.prod(shape[:-1]))]
     if kind in ("BatchNormalization", "Rescaling", "Normalization"):
         return [_affine(*_scale_and_shift(op, shape, weights), shape)]
     if kind in ("Add", "Subtract", "Average", "Multiply", "Divide", "TrueDivide"):
         return _arithmetic(step, shapes, shape) or opaque
     if "Pooling" in kind and "Adaptive" not in kind:
-        return _channels_last(op, shapes[0], shape, lambda moved: [_pool(op, kind, moved)])
+        return _channels_last(op, shapes[0], shape, lambda moved, _: [pooling(op, moved)])
     if kind[:-2] in ("Conv", "DepthwiseConv", "SeparableConv"):
-        return _channels_last(op, shapes[0], shape, lambda moved: _convolution(op, kind, moved, weights))
+        return _channels_last(op, shapes[0], shape, lambda moved, _: convolution(op, moved, weights))
+    if kind in ("Conv1DTranspose", "Conv2DTranspose", "Conv3DTranspose") and _is_adjoint(op):
+        return _channels_last(op, shapes[0], shape, lambda _, moved: transposed(op, moved, weights))
     return opaque
 
 
-def _bias(layer: Any, size: int, weights: Weights) -> Array:
-    return weights(layer.bias) if layer.use_bias else np.zeros(size, np.float32)
+def _is_adjoint(layer: Any) -> bool:
+    """Is this transposed convolution exactly the transpose of a plain one, with the same padding?"""
+    fills_strides = all(size >= stride for size, stride in zip(layer.kernel_size, layer.strides))
+    return fills_strides and layer.output_padding is None and max(layer.dilation_rate) == 1
 
 
 def _copying(sources: Array, size: int, factor: Array | float = 1.0) -> sparse.csr_array:
@@ -164,9 +140,8 @@ def _scale_and_shift(layer: Any, shape: Shape, weights: Weights) -> tuple[Any, A
         deviation = np.maximum(np.sqrt(variance), keras.config.epsilon())
         return (deviation, mean) if layer.invert else (1 / deviation, -mean / deviation)
     along_axis = [-1 if axis == layer.axis % (len(shape) + 1) else 1 for axis in range(len(shape) + 1)]
-    scale = (weights(layer.gamma) if layer.scale else 1) / np.sqrt(
-        weights(layer.moving_variance) + layer.epsilon
-    )
+    deviation = np.sqrt(weights(layer.moving_variance) + layer.epsilon)
+    scale = (weights(layer.gamma) if layer.scale else 1) / deviation
     shift = (weights(layer.beta) if layer.center else 0) - weights(layer.moving_mean) * scale
     return scale.reshape(along_axis), shift.reshape(along_axis)
 
@@ -176,9 +151,8 @@ def _arithmetic(step: Step, shapes: list[Shape], shape: Shape) -> list[Op]:
     if any(len(other) != len(shape) for other in shapes):
         return []
     count = len(shapes)
-    factors = {"Add": [1.0] * max(count, 2), "Subtract": [1.0, -1.0], "Average": [1 / count] * count}.get(
-        step.kind
-    )
+    sums = {"Add": [1.0] * max(count, 2), "Subtract": [1.0, -1.0], "Average": [1 / count] * count}
+    factors = sums.get(step.kind)
     if isinstance(step.op, keras.Layer) or count > 1 or len(step.args) != 2:
         parts = zip(shapes, factors or [])
         matrices = tuple(_affine(factor, 0, shape, source).matrices[0] for source, factor in parts)
@@ -192,41 +166,11 @@ def _arithmetic(step: Step, shapes: list[Shape], shape: Shape) -> list[Op]:
     return [] if tensor else [_affine(1 / constant, 0, shape, shapes[0])]
 
 
-def _channels_last(layer: Any, source: Shape, target: Shape, build: Callable[[Shape], list[Op]]) -> list[Op]:
+def _channels_last(
+    layer: Any, source: Shape, target: Shape, build: Callable[[Shape, Shape], list[Op]]
+) -> list[Op]:
     if layer.data_format != "channels_first":
-        return build(source)
-    into = np.moveaxis(_numbered(source), 0, -1)
-    back = np.moveaxis(_numbered((*target[1:], target[0])), -1, 0)
-    return [Linear((_copying(into, into.size),)), *build(into.shape), Linear((_copying(back, back.size),))]
-
-
-def _pool(layer: Any, kind: str, shape: Shape) -> Op:
-    *space, channels = shape
-    if kind.startswith("Global"):
-        window = Window.sliding(space, space, space, "valid")
-    else:
-        window = Window.sliding(space, layer.pool_size, layer.strides, layer.padding)
-    if "Max" in kind:
-        return MaxPool(window, channels)
-    reads = window.matrix()
-    means = reads / reads.sum(axis=1)[:, None]  # padding does not count
-    return Linear((sparse.kron(means, sparse.eye_array(channels), format="csr").astype(np.float32),))
-
-
-def _convolution(layer: Any, kind: str, shape: Shape, weights: Weights) -> list[Op]:
-    *space, channels = shape
-    window = Window.sliding(space, layer.kernel_size, layer.strides, layer.padding, layer.dilation_rate)
-    taps = window.taps.shape[1]
-    separable = kind.startswith("Separable")
-    kernel = weights(layer.depthwise_kernel if separable else layer.kernel)
-    groups = layer.groups if kind.startswith("Conv") else channels
-    kernel = kernel.reshape(taps, channels // groups, -1)
-    if groups > 1:
-        kernel = np.stack([linalg.block_diag(*np.split(tap, groups, axis=1)) for tap in kernel])
-    if not separable:
-        return [Convolution(window, kernel, _bias(layer, kernel.shape[2], weights), groups)]
-    pointwise = weights(layer.pointwise_kernel).reshape(kernel.shape[2], -1)
-    return [
-        Convolution(window, kernel, np.zeros(kernel.shape[2], np.float32), groups),
-        Dense(pointwise, _bias(layer, layer.filters, weights), len(window.taps)),
-    ]
+        return build(source, target)
+    into, out = np.moveaxis(_numbered(source), 0, -1), _numbered((*target[1:], target[0]))
+    before, after = (Linear((_copying(order, order.size),)) for order in (into, np.moveaxis(out, -1, 0)))
+    return [before, *build(into.shape, out.shape), after]

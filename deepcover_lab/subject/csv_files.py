@@ -31,7 +31,7 @@ class _Layout:
     sample: list[list[str]]
 
 
-def read_table(path: Path, label: str | None, size: int | None) -> tables.Table:
+def read_table(path: Path, wanted: tables.Wanted) -> tables.Table:
     place = f"{path.name}, line"
     with _as_csv(path):
         layout = _layout(path)
@@ -42,7 +42,8 @@ def read_table(path: Path, label: str | None, size: int | None) -> tables.Table:
             )
         positions, names = list(layout.names), list(layout.names.values())
         text = [i for i, at in enumerate(positions) if not any(_is_value(row[at]) for row in layout.sample)]
-        inputs, target = tables.choose_columns(names, label, size, text)
+        wanted = wanted if layout.has_header else wanted._replace(columns=None)
+        inputs, target = tables.choose_columns(names, wanted, text)
         columns = tuple(names[i] for i in inputs)
         kept = [positions[i] for i in inputs]
         # An empty row makes pandas read whole numbers as floats, so their spelling decides.
@@ -121,13 +122,11 @@ def _chunks(path: Path, layout: _Layout, as_text: list[int]) -> Iterator[pd.Data
 def _head(path: Path) -> list[str]:
     lines: list[str] = []
     with path.open(encoding="utf-8-sig") as file:
-        room = limits.MAX_LINE_CHARACTERS
-        while (
-            len(lines) < _HEAD_LINES and room > 0 and (line := file.readline(limits.MAX_LINE_CHARACTERS + 1))
-        ):
-            if len(line) > limits.MAX_LINE_CHARACTERS:
+        room = longest = limits.MAX_LINE_CHARACTERS
+        while len(lines) < _HEAD_LINES and room > 0 and (line := file.readline(longest + 1)):
+            if len(line) > longest:
                 raise InputError(
-                    f"{path.name} has a line over the limit of {limits.MAX_LINE_CHARACTERS:,} characters. "
+                    f"{path.name} has a line over the limit of {longest:,} characters. "
                     "Give one input a line, or save the data as .npy."
                 )
             lines.append(line)
@@ -136,10 +135,8 @@ def _head(path: Path) -> list[str]:
 
 
 def _split(lines: list[str], separator: str) -> list[list[str]]:
-    return [
-        [cell.strip() for cell in row]
-        for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    ]
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in rows]
 
 
 def _separator(lines: list[str]) -> str:

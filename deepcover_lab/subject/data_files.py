@@ -4,6 +4,7 @@ import gzip
 import math
 import os
 import zipfile
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from deepcover_lab.errors import InputError
 from deepcover_lab.subject import csv_files, image_folders, limits, tables
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _GZIP_START = b"\x1f\x8b"
 _NPZ_NAMES = (("x", "y"), ("x_test", "y_test"), ("test_images", "test_labels"), ("images", "labels"))
 _FORMATS = "Give a .npy, .npz, IDX or CSV file, or a folder of images."
@@ -22,21 +24,26 @@ _FORMATS = "Give a .npy, .npz, IDX or CSV file, or a folder of images."
 
 @dataclass(frozen=True)
 class Data:
-    """Inputs `x` (n, ...), raw labels `y` (n, ...), a table's column names and a folder's file names."""
+    """Inputs `x` (n, ...), raw labels `y` (n, ...), and a table's column names."""
 
     x: np.ndarray
     y: np.ndarray | None = None
     columns: tuple[str, ...] | None = None
-    files: tuple[str, ...] | None = None
 
 
 def read_data(
-    x: Any, y: Any = None, *, label: str | None = None, input_shape: tuple[int | None, ...] | None = None
+    x: Any,
+    y: Any = None,
+    *,
+    label: str | None = None,
+    input_shape: tuple[int | None, ...] | None = None,
+    columns: Sequence[str] | None = None,
 ) -> Data:
     """Reads `x` and `y`, each in its own shape and type. A given `y` replaces labels that come with `x`.
 
     `label` names a table's label column, and so may `y`. `input_shape` is the model's, without the batch
-    axis: images are brought to it, and it tells a table's inputs from its other columns.
+    axis: images are brought to it, and it tells a table's inputs from its other columns. `columns` picks
+    those inputs by name, in its own order.
     """
     source = limits.local_path(x) if isinstance(x, str | os.PathLike) else x
     kind = _kind(source) if isinstance(source, Path) else "frame" if isinstance(x, pd.DataFrame) else "array"
@@ -50,14 +57,15 @@ def read_data(
     if label is not None and is_table and y is not None:
         raise InputError(f"The labels are given twice, as y and as label={label!r}. Keep one.")
     size = None if input_shape is None or None in input_shape else math.prod(n or 1 for n in input_shape)
+    wanted = tables.Wanted(label, size, columns)
 
     if kind == "array":
         data = Data(_as_array(x, "x"))
     elif kind == "frame":
-        data = Data(*tables.read_frame(x, label, size))
+        data = Data(*tables.read_frame(x, wanted))
     else:
         with limits.reading(source):
-            data = _read_path(source, kind, label, size, input_shape, with_labels=y is None)
+            data = _read_path(source, kind, wanted, input_shape, with_labels=y is None)
     if data.x.dtype.kind not in "biuf":
         raise InputError(f"x must hold real numbers, not {data.x.dtype.name}. Encode text as numbers first.")
     if data.x.ndim == 0 or data.x.size == 0:
@@ -66,9 +74,7 @@ def read_data(
 
 
 def _is_file_name(y: str) -> bool:
-    return os.path.isfile(os.path.expanduser(y)) or y.lower().endswith(
-        (".npy", ".csv", ".tsv", ".txt", ".gz")
-    )
+    return os.path.isfile(os.path.expanduser(y)) or y.lower().endswith((*_TEXT_SUFFIXES, ".npy", ".gz"))
 
 
 def _kind(path: Path) -> str:
@@ -88,7 +94,7 @@ def _kind(path: Path) -> str:
         )
     if path.suffix.lower() in image_folders.SUFFIXES:
         raise InputError(f"{path.name} is a single image. Give the folder that holds the images.")
-    if b"\0" in start and path.suffix.lower() not in (".csv", ".tsv", ".txt"):
+    if b"\0" in start and path.suffix.lower() not in _TEXT_SUFFIXES:
         raise InputError(f"{path.name} is not in a format that can be read as data. {_FORMATS}")
     return "csv"
 
@@ -96,16 +102,14 @@ def _kind(path: Path) -> str:
 def _read_path(
     path: Path,
     kind: str,
-    label: str | None,
-    size: int | None,
+    wanted: tables.Wanted,
     input_shape: tuple[int | None, ...] | None,
     with_labels: bool,
 ) -> Data:
     if kind == "folder":
-        images, classes, files = image_folders.read_folder(path, input_shape)
-        return Data(images, classes, files=files)
+        return Data(*image_folders.read_folder(path, input_shape))
     if kind == "csv":
-        return Data(*csv_files.read_table(path, label, size))
+        return Data(*csv_files.read_table(path, wanted))
     if kind == "npz":
         return _read_npz(path)
     if kind == "npy":
@@ -148,7 +152,7 @@ def _as_array(values: Any, what: str) -> np.ndarray:
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{what} cannot be read as an array: {error}. Give an array, a list of rows of one shape, "
-            "a data frame or a path."
+            "a data frame or a path. Give x and y apart, and join a dataset's batches with np.concatenate."
         ) from None
     return array
 

@@ -4,10 +4,9 @@ Searches move in *levels*: 1/255 of a value's range, which is one grey level of 
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -26,6 +25,7 @@ class Domain:
     resolution: Array  # zero where a value is continuous
     fixed: Array
     picture: tuple[int, ...] | None  # the shape to draw an input in; None for a table
+    holds_ids: bool = False  # as of words, for an Embedding
 
     @cached_property
     def span(self) -> Array:
@@ -51,6 +51,12 @@ class Domain:
 
     def radii(self, radius: float) -> Array:
         """The radii to climb through, in levels, up to `radius` (a share of the range)."""
+        if self.holds_ids:
+            raise InputError(
+                "The model reads its inputs as ids, and a nearby id is not a nearby input, so there is nothing "
+                "to search. Use measure or compare; or test the layers after the ids are looked up, as a model "
+                "of their own, on the looked-up vectors."
+            )
         smallest = max(1.0, self.tick[self.movable].min(initial=LEVELS))
         top = radius * LEVELS
         return np.array([*(r * smallest for r in _RUNGS if (r + 1) * smallest <= top), top])
@@ -58,18 +64,16 @@ class Domain:
     def reach(self, levels: Array | float) -> Array:
         """The largest legal move within each radius: (..., size), in levels."""
         levels = np.asarray(levels)[..., None]
-        rounding = np.spacing(
-            np.maximum(abs(self.low), abs(self.high)).astype(np.result_type(self.dtype, "f4"))
-        )
+        largest = np.maximum(abs(self.low), abs(self.high))
+        rounding = np.spacing(largest.astype(np.result_type(self.dtype, "f4")))
         smooth = np.maximum(levels * (1 - 1e-6) - rounding / self.level, 0)
         return np.where(self.tick > 0, self._in_ticks(levels, np.floor, 1e-9), smooth) * self.movable
 
     def room(self, x: Array) -> tuple[Array, Array]:
         """How far x can move down (negative) and up within the range, in levels."""
         x = x.astype(np.float32 if x.dtype.itemsize == 1 else float)
-        down, up = (
-            (bound.astype(x.dtype) - x) / self.level.astype(x.dtype) for bound in (self.low, self.high)
-        )
+        level = self.level.astype(x.dtype)
+        down, up = ((bound.astype(x.dtype) - x) / level for bound in (self.low, self.high))
         if self.in_whole_levels:
             return np.rint(down), np.rint(up)
         return self._in_ticks(down, np.ceil, -1e-3), self._in_ticks(up, np.floor, 1e-3)
@@ -108,134 +112,6 @@ class Domain:
         return np.where(self.tick > 0, to_whole(levels / tick + nudge) * tick, levels)
 
 
-def find_domain(
-    x: Array,
-    shapes: Sequence[tuple[int, ...]],
-    columns: Sequence[str] | None,
-    value_range: Any = None,
-    resolution: Any = None,
-    fixed: Any = None,
-) -> Domain:
-    """`shapes` are one input's, as the data and as the model have it."""
-    low, high = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
-    whole = np.ones(x.shape[1], bool) if x.dtype.kind != "f" else _on_grid(x, 1)
-    eight_bit = not whole.all() and low.min() >= 0 and high.max() <= 1 and _on_grid(x, LEVELS).all()
-    like_pixels = eight_bit or (whole.all() and low.min() >= 0 and 1 < high.max() <= LEVELS)
-    picture = _picture(shapes, bool(like_pixels))
-    data_low, data_high = low, high
-    if picture:
-        low, high, whole = (
-            np.full_like(values, pick(values)) for values, pick in ((low, min), (high, max), (whole, all))
-        )
-    steps = np.full_like(low, 1 / LEVELS) if eight_bit else whole.astype(float)
-
-    def given(what: str, value: Any, default: Array) -> Array:
-        return _per_value(what, value, default, shapes[0], columns)
-
-    if value_range is not None:
-        lows, highs = _ends(value_range)
-        low, high = given("value_range", lows, low), given("value_range", highs, high)
-        if x.dtype.kind == "f":
-            low, high = low.astype(x.dtype).astype(float), high.astype(x.dtype).astype(float)
-        if (outside := (data_low < low) | (data_high > high)).any():
-            at = int(outside.argmax())
-            raise InputError(
-                f"Value {columns[at] if columns else at!r} runs from {data_low[at]:g} to {data_high[at]:g} in the "
-                f"data, outside value_range ({low[at]:g}, {high[at]:g}). Widen the range."
-            )
-    if resolution is not None:
-        steps = given("resolution", resolution, steps)
-    if (steps < 0).any() or (x.dtype.kind != "f" and ((steps % 1 > 0) | (steps == 0)).any()):
-        raise InputError(
-            "resolution must be 0 (continuous) or more, and a whole number above 0 for integer data."
-        )
-    if x.dtype.kind != "f":
-        low, high = (
-            np.maximum(np.ceil(low), np.iinfo(x.dtype).min),
-            np.minimum(np.floor(high), np.iinfo(x.dtype).max),
-        )
-    return Domain(x.dtype, low, high, steps, _held(fixed, shapes[0], columns), picture)
-
-
 def chunks(x: Array, values: int = 2**20) -> Iterator[slice]:
     rows = max(1, values // max(1, math.prod(x.shape[1:])))
     return (slice(start, start + rows) for start in range(0, len(x), rows))
-
-
-def _on_grid(x: Array, per_unit: int) -> Array:
-    """For each column: are all values multiples of 1 / per_unit?"""
-    result = np.ones(x.shape[1], bool)
-    for rows in chunks(x):
-        scaled = x[rows] * np.float32(per_unit)
-        result &= (np.abs(scaled - np.rint(scaled)) <= (1e-4 if per_unit > 1 else 0)).all(axis=0)
-        if not result.any():
-            break
-    return result
-
-
-def _picture(shapes: Sequence[tuple[int, ...]], like_pixels: bool) -> tuple[int, ...] | None:
-    for shape in reversed(shapes):
-        if len(sides := tuple(side for side in shape if side > 1)) > 1:
-            return sides
-    side = math.isqrt(math.prod(shapes[0]))
-    return (side, side) if like_pixels and side >= 8 and side**2 == math.prod(shapes[0]) else None
-
-
-def _ends(value_range: Any) -> tuple[Any, Any]:
-    try:
-        if isinstance(value_range, Mapping):
-            ends = {column: _ends(pair) for column, pair in value_range.items()}
-            return {c: pair[0] for c, pair in ends.items()}, {c: pair[1] for c, pair in ends.items()}
-        low, high = value_range
-    except (TypeError, ValueError):
-        raise InputError(
-            f"value_range is (low, high), or {{column: (low, high)}}, not {value_range!r}."
-        ) from None
-    return low, high
-
-
-def _per_value(
-    what: str, given: Any, default: Array, shape: tuple[int, ...], columns: Sequence[str] | None
-) -> Array:
-    values = default.copy()
-    places = (
-        [_position(what, key, len(values), columns) for key in given] if isinstance(given, Mapping) else None
-    )
-    try:
-        if places is None:
-            values[:] = np.broadcast_to(given, shape).ravel()
-        else:
-            values[places] = list(given.values())
-    except (TypeError, ValueError):
-        raise InputError(
-            f"{what} takes a number, one for each value of an input {shape}, or a dict by column."
-        ) from None
-    if not np.isfinite(values).all():
-        raise InputError(f"{what} must be finite.")
-    return values
-
-
-def _held(fixed: Any, shape: tuple[int, ...], columns: Sequence[str] | None) -> Array:
-    held = np.zeros(math.prod(shape), bool)
-    if fixed is None:
-        return held
-    mask = np.asarray(fixed)
-    if mask.dtype != bool:
-        held[[_position("fixed", key, len(held), columns) for key in np.ravel(np.array(fixed, object))]] = (
-            True
-        )
-    elif mask.size == held.size or mask.shape == shape[:-1]:  # the second holds every channel of a pixel
-        held[:] = mask.ravel().repeat(held.size // mask.size)
-    else:
-        raise InputError(f"A mask for `fixed` must have an input's shape {shape}, not {mask.shape}.")
-    return held
-
-
-def _position(what: str, key: Any, size: int, columns: Sequence[str] | None) -> int:
-    if columns and key in columns:
-        return list(columns).index(key)
-    if isinstance(key, int | np.integer) and 0 <= key < size:
-        return int(key)
-    raise InputError(
-        f"{what} names {key!r}, which is neither a column's name nor a number from 0 to {size - 1}."
-    )

@@ -12,6 +12,8 @@ from deepcover_lab.network.graph import Layer
 Array = np.ndarray
 HEADS = ("classes", "regression")
 NO_LABEL = -1
+# A binary loss on several outputs asks several questions, and no one output is the answer.
+_LOSSES_WITHOUT_CLASSES = ("mean", "mse", "mae", "mape", "msle", "huber", "logcosh", "poisson", "binary")
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,16 @@ class Head:
         return (weights * logits).sum(axis=1), weights[:, -u.shape[1] :]
 
 
+def implied_head(output: Layer, y: Array | None, loss: str) -> str | None:
+    """What the loss that the model was trained with says, where its last layer and the labels leave a doubt."""
+    if output.size == 1 and "crossentropy" in loss:
+        is_soft = y is not None and y.dtype.kind == "f" and not _are_classes(y, 1)
+        return None if is_soft else "classes"
+    if y is not None or output.activation in ("softmax", "log_softmax"):
+        return None
+    return "regression" if loss.startswith(_LOSSES_WITHOUT_CLASSES) else None
+
+
 def find_head(output: Layer, y: Array | None, stated: str | None) -> Head:
     if stated is not None:
         check_choice("head", stated, HEADS)
@@ -45,6 +57,8 @@ def find_head(output: Layer, y: Array | None, stated: str | None) -> Head:
         classifies = False
     elif output.activation in ("softmax", "log_softmax"):
         classifies = output.size > 1
+    elif output.activation == "sigmoid" and output.size > 1 and y is None:
+        classifies = False
     elif output.activation == "sigmoid" or (output.activation == "linear" and output.size > 1):
         has_targets = y is not None and y.dtype.kind in "fiub" and y[0].size == output.size
         classifies = not has_targets or _are_classes(np.asarray(y), output.size)

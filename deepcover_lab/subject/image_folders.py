@@ -15,31 +15,16 @@ from PIL import Image, ImageOps
 from deepcover_lab.errors import InputError
 from deepcover_lab.subject import limits
 
-SUFFIXES = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".pbm",
-    ".pgm",
-    ".ppm",
-}
 # Named so that Pillow never hands a disguised PostScript file to Ghostscript.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
+SUFFIXES = {*(f".{name.lower()}" for name in _FORMATS), ".jpg", ".jfif", ".tif", ".pbm", ".pgm"}
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
 Shape = tuple[int | None, ...]
 
 
-def read_folder(
-    folder: Path, input_shape: Shape | None
-) -> tuple[np.ndarray, np.ndarray | None, tuple[str, ...]]:
-    """The images (n, ...) in the model's size and axis order, their classes, and their relative paths."""
+def read_folder(folder: Path, input_shape: Shape | None) -> tuple[np.ndarray, np.ndarray | None]:
+    """The images (n, ...) in the model's size and axis order, and their classes."""
     files = _image_files(folder)
     paths = [folder / file for file in files]
     shape = input_shape or ()
@@ -58,7 +43,7 @@ def read_folder(
         images = np.moveaxis(images, 3, 1)
     elif channels == 1 and len(shape) != 3:
         images = images[..., 0]
-    return images, _classes(files), tuple(file.as_posix() for file in files)
+    return images, _classes(files)
 
 
 def _natural(path: Path) -> tuple[list[list[int | str]], str]:

@@ -13,6 +13,7 @@ MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_CONFIG_BYTES = 64 * 2**20
 MAX_LINE_CHARACTERS = 16 * 2**20
 MAX_IMAGE_PIXELS = 80_000_000
+MAX_MODEL_VALUES = 250_000_000  # for one input, over all layers; VGG16 has 29,000,000
 
 ZIP_START = b"PK\x03\x04"
 LESS_DATA = "Save a sample of the data, or load it yourself and pass the array."
@@ -48,6 +49,14 @@ def check_unpacked(path: Path, size: int, remedy: str) -> None:
 def check_archive(path: Path, archive: zipfile.ZipFile, remedy: str) -> None:
     # The declared sizes can be trusted: zipfile stops reading a member there.
     check_unpacked(path, sum(member.file_size for member in archive.infolist()), remedy)
+
+
+def check_model_values(count: int) -> None:
+    if count > MAX_MODEL_VALUES:
+        raise InputError(
+            f"The model computes {count:,} values for one input, over the limit of {MAX_MODEL_VALUES:,}. "
+            "Build it for smaller inputs, or test a part of it."
+        )
 
 
 def _check_bytes(what: str, size: int, limit: int, remedy: str) -> None:

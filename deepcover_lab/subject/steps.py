@@ -1,11 +1,13 @@
 """A Keras model as a flat list of steps, with each activation a step of its own."""
 
 import itertools
+import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from deepcover_lab.errors import InputError
+from deepcover_lab.subject import limits
 from deepcover_lab.subject.backend import keras
 
 _FUSED = tuple(
@@ -13,6 +15,7 @@ _FUSED = tuple(
     for name, kind in vars(keras.layers).items()
     if name in ("Dense", "EinsumDense") or ("Conv" in name and "LSTM" not in name)
 )
+_WRAPPERS = (keras.layers.TimeDistributed, keras.layers.SpectralNormalization)
 _ACTIVATION_LAYERS = {
     "ReLU": "relu",
     "LeakyReLU": "leaky_relu",
@@ -24,7 +27,22 @@ _ACTIVATION_OPS = {  # such as keras.ops.relu(x), called on a symbolic tensor
     name.title().replace("_", ""): name for name in vars(keras.activations) if name[0] != "_"
 } | {"ReLU": "relu"}
 _NOT_ELEMENTWISE = ("softmax", "log_softmax", "sparsemax", "glu")
+_GRAPH_CALLS = ("Sequential.call", "Functional.call")
+_READS_IDS = ("Embedding", "CategoryEncoding", "IntegerLookup", "Hashing", "OneHot")
 _RESHAPES = ("Flatten", "Reshape", "Identity", "Dropout", "Squeeze", "ExpandDims")
+
+
+class Remask(keras.Layer):
+    """Takes [v, u], and gives v with u's mask, which Keras drops where an activation is applied apart."""
+
+    def call(self, tensors: list[Any]) -> Any:
+        return tensors[0]
+
+    def compute_mask(self, inputs: list[Any], masks: list[Any]) -> Any:
+        return masks[1]
+
+    def compute_output_shape(self, shapes: list[Any]) -> Any:
+        return shapes[0]
 
 
 @dataclass(frozen=True)
@@ -40,12 +58,22 @@ class Step:
     op: Any  # a Keras layer, operation or function
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    outputs: tuple[int, ...]
+    outputs: tuple[int, ...] = ()
     activation: str | None = None  # set if the step makes a layer, in this product's sense
 
     @property
     def kind(self) -> str:
         return type(self.op).__name__
+
+    @property
+    def keeps_values(self) -> bool:
+        """Does it at most reshape, at inference?"""
+        is_linear = self.kind == "Activation" and self.op.activation is keras.activations.linear
+        return is_linear or isinstance(self.op, Remask) or (self.kind in _RESHAPES and is_built_in(self.op))
+
+    @property
+    def makes_mask(self) -> bool:
+        return self.kind == "Masking" or getattr(self.op, "mask_zero", False)
 
     @property
     def inputs(self) -> tuple[int, ...]:
@@ -75,24 +103,13 @@ class Program:
                 steps.append(step)
         return steps[::-1]
 
-
-def declared_shape(model: Any) -> tuple[int | None, ...]:
-    """The shape of one input, for a model that this product can take apart."""
-    if not isinstance(model, keras.Model):
-        raise InputError(f"The model must be a Keras model or the path of one, not a {type(model).__name__}.")
-    if not _is_graph(model):
-        raise InputError(
-            "This model is subclassed, so its layers cannot be traced. Rebuild it around the same layers: "
-            "`x = keras.Input(shape); model = keras.Model(x, model.call(x))`."
+    @property
+    def id_reader(self) -> Any:
+        """The layer that takes the whole input as ids, such as an Embedding; or None."""
+        first = (
+            step for step in self.steps if not step.keeps_values and step.kind not in ("Cast", "NotEqual")
         )
-    if not getattr(model, "inputs", None):
-        raise InputError("The model has no input shape yet. Start it with `keras.Input(shape)`, or build it.")
-    if len(model.inputs) > 1:
-        raise InputError(
-            f"The model has {len(model.inputs)} inputs, and only one can be tested. Wrap it in a model with a "
-            "single input that is split, or that holds the other inputs constant."
-        )
-    return tuple(model.inputs[0].shape[1:])
+        return next((step.op for step in itertools.islice(first, 1) if step.kind in _READS_IDS), None)
 
 
 def take_apart(model: Any, input_shape: tuple[int, ...], output: int | None) -> Program:
@@ -101,28 +118,14 @@ def take_apart(model: Any, input_shape: tuple[int, ...], output: int | None) -> 
     outputs = _walk(model, [Ref(0)], program, "")
     program.steps = program.before({outputs[output or 0].number})
     _end_with_a_layer(program)
+    limits.check_model_values(sum(_values(step, program) for step in program.steps))
     program.steps = _named_apart(program.steps)
     return program
 
 
-def _is_graph(op: Any) -> bool:
+def is_graph(op: Any) -> bool:
     """Sequential and functional models, unless a subclass has replaced their call."""
-    return isinstance(op, keras.Model) and type(op).call.__qualname__ in (
-        "Sequential.call",
-        "Functional.call",
-    )
-
-
-def chosen_output(model: Any, output: str | int | None) -> int | None:
-    """The number of the output to test; None where there is no choice."""
-    names = [tensor._keras_history.operation.name for tensor in model.outputs]
-    if output is None and len(names) == 1:
-        return None
-    if output in names:
-        return names.index(output)
-    if isinstance(output, int) and 0 <= output < len(names):
-        return output
-    raise InputError(f"The model's outputs are {names}. Name the one to test, such as output={names[0]!r}.")
+    return isinstance(op, keras.Model) and type(op).call.__qualname__ in _GRAPH_CALLS
 
 
 def _walk(model: Any, inputs: list[Ref], program: Program, prefix: str) -> list[Ref]:
@@ -141,15 +144,27 @@ def _walk(model: Any, inputs: list[Ref], program: Program, prefix: str) -> list[
 
 
 def _call(op: Any, args: Any, kwargs: dict[str, Any], program: Program, prefix: str) -> list[Ref]:
-    if _is_graph(op):
+    if is_graph(op):
         return _walk(op, keras.tree.flatten(args[0]), program, f"{prefix}{op.name}/")
     name = prefix + op.name
     if "training" in kwargs:
         kwargs = kwargs | {"training": False}
-    if type(op) in _FUSED and op.activation not in (None, keras.activations.linear):
-        linear = _add(program, Step(name, _without_activation(op), tuple(args), kwargs, ()))
-        return _add(program, Step(name, op.activation, tuple(linear), {}, (), _function_name(op.activation)))
-    return _add(program, Step(name, op, tuple(args), kwargs, (), _activation_of(op)))
+    inner = op.layer if type(op) in _WRAPPERS else op
+    if inner is not op and _acts_on_the_last_axis(inner):
+        op, kwargs = inner, {}
+    if type(inner) in _FUSED and inner.activation not in (None, keras.activations.linear):
+        bare = _twin(inner, activation=keras.activations.linear)
+        linear = _add(
+            program, Step(name, bare if op is inner else _twin(op, layer=bare), tuple(args), kwargs)
+        )
+        function = inner.activation
+        return _add(program, Step(name, function, tuple(linear), {}, activation=_function_name(function)))
+    return _add(program, Step(name, op, tuple(args), kwargs, activation=_activation_of(op)))
+
+
+def _acts_on_the_last_axis(layer: Any) -> bool:
+    """Such a layer does the same with a TimeDistributed around it as without."""
+    return type(layer).__name__ in ("Dense", "Dropout", "Activation", "ReLU", "LeakyReLU", "ELU")
 
 
 def _add(program: Program, step: Step) -> list[Ref]:
@@ -161,13 +176,25 @@ def _add(program: Program, step: Step) -> list[Ref]:
     numbers = range(len(program.specs), len(program.specs) + len(specs))
     program.specs.update(zip(numbers, specs))
     program.steps.append(replace(step, outputs=tuple(numbers)))
-    return [Ref(number) for number in numbers]
+    outputs = [Ref(number) for number in numbers]
+    if step.activation and any(earlier.makes_mask for earlier in program.steps):
+        return _add(program, Step(step.name, Remask(), ([*outputs, step.args[0]],), {}))
+    return outputs
 
 
-def _without_activation(layer: Any) -> Any:
-    """A twin that shares the layer's weights. The user's layer is left as it is."""
+def _values(step: Step, program: Program) -> int:
+    """How many numbers stand for the step: its outputs, or the places that its windows read."""
+    shape = [side or 1 for side in program.shape(step.outputs[0])]
+    window = getattr(step.op, "kernel_size", None) or getattr(step.op, "pool_size", None) or ()
+    channels_first = getattr(step.op, "data_format", None) == "channels_first"
+    positions = math.prod(shape[1:] if channels_first else shape[:-1])
+    return max(math.prod(shape), positions * math.prod(keras.tree.flatten(window)))
+
+
+def _twin(layer: Any, /, **changes: Any) -> Any:
+    """Shares the layer's weights. The user's layer is left as it is."""
     twin = object.__new__(type(layer))
-    vars(twin).update(vars(layer), activation=keras.activations.linear)
+    vars(twin).update(vars(layer), **changes)
     return twin
 
 
@@ -192,14 +219,12 @@ def _end_with_a_layer(program: Program) -> None:
     steps = program.steps
     if not steps:
         raise InputError("The model has no layers.")
-    trimmed = list(itertools.dropwhile(lambda step: step.kind in _RESHAPES, steps[::-1]))[::-1]
+    trimmed = list(itertools.dropwhile(lambda step: step.keeps_values, steps[::-1]))[::-1]
     if trimmed and trimmed[-1].activation:
         program.steps = trimmed
     else:
-        _add(
-            program,
-            Step(steps[-1].name, keras.activations.linear, (Ref(steps[-1].outputs[0]),), {}, (), "linear"),
-        )
+        last = steps[-1]
+        _add(program, Step(last.name, keras.activations.linear, (Ref(last.outputs[0]),), {}, (), "linear"))
     program.steps[:-1] = [
         replace(step, activation=None) if step.activation in _NOT_ELEMENTWISE else step
         for step in program.steps[:-1]

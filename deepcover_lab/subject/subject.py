@@ -18,13 +18,13 @@ from deepcover_lab.network.wiring import Wiring, adjacent_layers, wiring
 from deepcover_lab.subject import profile
 from deepcover_lab.subject.arrays import checked_inputs, model_shape, same_layout
 from deepcover_lab.subject.data_files import read_data
-from deepcover_lab.subject.domain import find_domain
-from deepcover_lab.subject.head import class_labels, find_head
+from deepcover_lab.subject.head import class_labels, find_head, implied_head
+from deepcover_lab.subject.interface import chosen_output, declared_shape, for_output, loss_name
+from deepcover_lab.subject.legal_inputs import find_domain
 from deepcover_lab.subject.model_files import open_model
 from deepcover_lab.subject.runner import Runner
-from deepcover_lab.subject.sanity import check_accuracy, check_scale_is_stated
+from deepcover_lab.subject.sanity import check_accuracy, check_model_fits, check_scale_is_stated
 from deepcover_lab.subject.scaling import Scaling
-from deepcover_lab.subject.steps import chosen_output, declared_shape
 
 Array = np.ndarray
 SMALL = 40_000  # neurons; up to here the NumPy network is quick enough to search on
@@ -61,7 +61,9 @@ class Subject:
         self.model = open_model(model) if from_file else model
         declared = declared_shape(self.model)
         self.name = name or (Path(model).stem if from_file else self.model.name)
-        data = read_data(x, y, label=label, input_shape=declared)
+        self.output = chosen_output(self.model, output)
+        y = for_output(self.model, self.output, y)
+        data = read_data(x, y, label=label, input_shape=declared, columns=columns)
         self.columns = data.columns if columns is None else tuple(map(str, columns))
         if self.columns and len(self.columns) != np.prod(data.x.shape[1:]):
             raise InputError(
@@ -70,17 +72,17 @@ class Subject:
         self.x = checked_inputs(data.x, self.columns)
         self.flat = self.x.reshape(len(self.x), -1)
         self.input_shape = model_shape(self.x.shape[1:], declared)
-        shapes = (self.x.shape[1:], self.input_shape)
-        self.domain = find_domain(self.flat, shapes, self.columns, value_range, resolution, fixed)
-
-        self.output = chosen_output(self.model, output)
         self.runner = Runner(self.model, self.input_shape, self.output)
+        shapes, holds_ids = (self.x.shape[1:], self.input_shape), self.runner.program.id_reader is not None
+        self.domain = find_domain(self.flat, shapes, self.columns, value_range, resolution, fixed, holds_ids)
+
         self.network = self.runner.network
         self.layers = tuple(self.network.layers)
         self.adjacent = tuple(adjacent_layers(self.network))
         self._wirings: dict[tuple[str, str], Wiring] = {}
         self._errors: dict[str, Array] = {}
         self._seen: dict[str, Seen] = {}
+        head = head or implied_head(self.layer(self.layers[-1]), data.y, loss_name(self.model, self.output))
         self._read_labels(data.y, head, class_names, first_label)
 
         if scale is None:
@@ -88,6 +90,7 @@ class Subject:
         self.scale, self.offset = 1 if scale is None else scale, offset
         self.scaling = Scaling.of(self.scale, offset, self.input_shape, self.runner.dtype)
         with np.errstate(over="ignore"):  # predict names that mistake
+            check_model_fits(self)
             self.predictions = self.predict(self.x)
         self.truth = self.predictions if self.y is None or not self.head.classes else self.y
         check_accuracy(self)

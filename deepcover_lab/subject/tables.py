@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,13 +19,27 @@ def folded(name: str) -> str:
     return name.strip().casefold()
 
 
+class Wanted(NamedTuple):
+    """The label's column, how many values the model takes, and the inputs' names in the model's order."""
+
+    label: str | None = None
+    size: int | None = None
+    columns: Sequence[str] | None = None
+
+
 def choose_columns(
-    names: Sequence[str], label: str | None, size: int | None, text: Collection[int] = ()
+    names: Sequence[str], wanted: Wanted, text: Collection[int] = ()
 ) -> tuple[list[int], int | None]:
-    """The positions of the inputs and of the label, for a model that takes `size` values.
+    """The positions of the inputs and of the label.
 
     The columns at `text` hold no numbers. Beside a label and a full set of inputs, they are remarks.
     """
+    label, size, columns = wanted
+    if columns is not None and (inputs := positions_of(columns, names)):
+        if label is not None:
+            return inputs, _find(names, str(label))
+        others = [i for i in range(len(names)) if i not in inputs]
+        return inputs, _obvious_label(names, others, may_be_y=True)
     keys = [folded(name) for name in names]
     target = None if label is None else _find(names, str(label))
     inputs = [i for i, key in enumerate(keys) if i != target and not re.fullmatch(r"unnamed: 0(\.\d+)?", key)]
@@ -33,14 +48,7 @@ def choose_columns(
     if size is not None and len(inputs) > size:
         inputs = [i for i in inputs if keys[i] not in _INDEX_NAMES]
     if target is None:
-        obvious = [i for i in inputs if keys[i] in LABEL_NAMES]
-        if not obvious and len(inputs) != size:  # otherwise y is an input, as in x, y, z
-            obvious = [i for i in inputs if keys[i] == "y"]
-        if len(obvious) > 1:
-            raise InputError(
-                f"{_listing([names[i] for i in obvious])} could each be the label. Choose with label=."
-            )
-        target = obvious[0] if obvious else None
+        target = _obvious_label(names, inputs, may_be_y=len(inputs) != size)  # else it is as in x, y, z
         inputs = [i for i in inputs if i != target]
     numeric = [i for i in inputs if i not in text]
     if target is not None and len(numeric) == size:
@@ -48,16 +56,46 @@ def choose_columns(
     if size is not None and len(inputs) != size:
         found = f"The table has {len(inputs)} input columns ({_listing([names[i] for i in inputs])})"
         besides = "" if target is None else f" besides the label {names[target]!r}"
-        remedy = "Keep only the model's inputs and the label."
+        remedy = "Keep only the model's inputs and the label, or name the inputs with columns=."
         if target is None and len(inputs) == size + 1:
             remedy = "Name the label column with label=: its name, 'first' or 'last'."
         raise InputError(f"{found}{besides}, but the model takes {size} values. {remedy}")
     return inputs, target
 
 
+def positions_of(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Where each wanted column stands. Nothing, if no name is shared: then they are just other names."""
+    if list(wanted) == list(names):
+        return list(range(len(names)))
+    found = [_matches(names, str(name)) for name in wanted]
+    if not any(found):
+        return []
+    for name, matches in zip(wanted, found):
+        if len(matches) != 1:
+            raise InputError(
+                f"The model's input {name!r} must be one column, and the table has {len(matches)} of that name. "
+                f"Its columns are {_listing(names)}. Rename or add the column."
+            )
+    return [matches[0] for matches in found]
+
+
+def _matches(names: Sequence[str], wanted: str) -> list[int]:
+    exact = [i for i, name in enumerate(names) if name == wanted]
+    return exact or [i for i, name in enumerate(names) if folded(name) == folded(wanted)]
+
+
+def _obvious_label(names: Sequence[str], among: list[int], may_be_y: bool) -> int | None:
+    obvious = [i for i in among if folded(names[i]) in LABEL_NAMES]
+    if not obvious and may_be_y:
+        obvious = [i for i in among if folded(names[i]) == "y"]
+    if len(obvious) > 1:
+        listed = _listing([names[i] for i in obvious])
+        raise InputError(f"{listed} could each be the label. Choose with label=.")
+    return obvious[0] if obvious else None
+
+
 def _find(names: Sequence[str], label: str) -> int:
-    matches = [i for i, name in enumerate(names) if name == label]
-    matches = matches or [i for i, name in enumerate(names) if folded(name) == folded(label)]
+    matches = _matches(names, label)
     if len(matches) > 1:
         raise InputError(f"{len(matches)} columns are named {label!r}. Rename all but the label.")
     if matches:
@@ -114,10 +152,10 @@ def labels(cells: pd.Series, name: str, place: str, decimal: str = ".") -> np.nd
     return parsed if np.isfinite(parsed).all() else text.to_numpy(dtype=str)
 
 
-def read_frame(frame: pd.DataFrame, label: str | None, size: int | None) -> Table:
+def read_frame(frame: pd.DataFrame, wanted: Wanted) -> Table:
     names = [str(name) for name in frame.columns]
     text = [i for i, (_, cells) in enumerate(frame.head(100).items()) if np.isnan(_parse(cells, ".")).all()]
-    inputs, target = choose_columns(names, label, size, text)
+    inputs, target = choose_columns(names, wanted, text)
     columns = tuple(names[i] for i in inputs)
     y = None if target is None else labels(frame.iloc[:, target], names[target], "Row")
     is_named = any(isinstance(frame.columns[i], str) for i in inputs)
@@ -129,7 +167,7 @@ def labels_of_frame(
 ) -> np.ndarray:
     """The labels in a table that holds no inputs: its label column, its one column, or one-hot rows."""
     names = [str(name) for name in frame.columns]
-    others, target = choose_columns(names, label, None)
+    others, target = choose_columns(names, Wanted(label))
     others = [i for i in others if folded(names[i]) not in _INDEX_NAMES]
     if target is None and len(others) != 1:
         return numbers(frame.iloc[:, others], [names[i] for i in others], place, decimal)

@@ -96,6 +96,20 @@ def test_forward_pass_and_pull_back_equal_keras_on_random_graphs(seed):
     assert_same_function(random_graph(seed), seed)
 
 
+@pytest.mark.parametrize("padding", ["same", "valid"])
+def test_transposed_and_many_grouped_convolutions_convert(padding):
+    stack = [
+        L.Conv2D(40, 2, activation="relu", name="wide"),
+        L.DepthwiseConv2D(2, depth_multiplier=2, padding="same", activation="relu", name="deep"),
+        L.Conv2D(20, 2, groups=20, activation="relu", name="small"),
+        L.Conv2DTranspose(2, (3, 2), strides=2, padding=padding, activation="relu", name="up"),
+        L.Conv2DTranspose(2, (4, 3), strides=(2, 1), padding=padding),
+        L.Flatten(),
+    ]
+    subject = assert_same_function(randomised(keras.Sequential([keras.Input((4, 4, 1)), *stack]), 0))
+    assert subject.wiring("wide", "deep").total == 5 * 5 * 80
+
+
 def test_channels_first_layers_convert():
     first = {"data_format": "channels_first"}
     stack = [

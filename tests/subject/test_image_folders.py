@@ -41,9 +41,10 @@ def test_subfolders_are_classes_in_natural_order_and_strays_are_left_out(tmp_pat
     save(
         tmp_path, "10/a.png", "2/10.png", "2/9.png", "2/._9.png", "2/Thumbs.db", ".hidden/a.png", "cover.png"
     )
+    Image.new("L", (6, 4), 7).save(tmp_path / "2/9.png")
     with pytest.warns(UserWarning, match="cover.png"):
         data = read_data(tmp_path)
-    assert (data.files, data.y.tolist()) == (("2/9.png", "2/10.png", "10/a.png"), [2, 2, 10])
+    assert ([(x == 7).all() for x in data.x], data.y.tolist()) == ([True, False, False], [2, 2, 10])
     (tmp_path / "cover.png").unlink()
     save(tmp_path, "cat/a.png")
     assert read_data(tmp_path).y.tolist() == ["2", "2", "10", "cat"]

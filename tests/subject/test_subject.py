@@ -80,7 +80,7 @@ def test_labels_that_count_from_one_are_refused_with_the_remedy(table):
 
 def test_accuracy_near_chance_stops_with_the_likely_causes(mnist):
     with pytest.raises(dc.InputError, match="near chance.*scale.*labels"):
-        dc.Subject(mnist.model, mnist.x, (mnist.y + 1) % 10, scale=1 / 255)
+        dc.Subject(mnist.model, mnist.x, np.random.default_rng(0).permutation(mnist.y), scale=1 / 255)
 
 
 def test_float_targets_make_several_linear_outputs_a_regressor(table):
