@@ -11,11 +11,13 @@ from deepcover_lab.errors import InputError
 from deepcover_lab.network.graph import Layer, Network, Node
 from deepcover_lab.network.ops import Activation, Array, Curve, Dense, Linear, Op, Opaque
 from deepcover_lab.subject.backend import keras
+from deepcover_lab.subject.stand_ins import AtEachPosition, ValueByValue
 from deepcover_lab.subject.steps import Program, Ref, Step, is_built_in
 from deepcover_lab.subject.windows import Shape, Weights, bias, convolution, pooling, transposed
 
 _IDLE_AT_INFERENCE = ("Dropout", "Gaussian", "Random", "RandAugment", "AugMix", "CutMix", "MixUp", "Activity")
 _MOVES_VALUES = ("ZeroPadding", "Cropping", "Permute", "Concatenate", "RepeatVector", "Flatten", "UpSampling")
+_MIXES_AN_AXIS = ("LayerNormalization", "RMSNormalization", "UnitNormalization", "Softmax")
 _MOVING_OPS = ("GetItem", "Transpose")
 
 
@@ -73,6 +75,11 @@ def _ops(step: Step, program: Program, output: int, weights: Weights) -> list[Op
         return []
     if kind.startswith(_MOVES_VALUES + _MOVING_OPS) and getattr(op, "interpolation", "nearest") == "nearest":
         return [_moves(step, shapes)]
+    if kind == "UpSampling2D" and op.data_format == "channels_last":
+        return [_interpolation(op, shapes[0])]
+    if kind in _MIXES_AN_AXIS and len(shapes) == 1 < len(shape) and op.axis in (-1, [-1], [len(shape)]):
+        ones = np.ones((shape[-1], shape[-1]), np.float32)
+        return [AtEachPosition(ones, ones[0], math.prod(shape[:-1]))]
     if kind == "Dense":
         return [Dense(weights(op.kernel), bias(op, shape[-1], weights), math.prod(shape[:-1]))]
     if kind in ("BatchNormalization", "Rescaling", "Normalization"):
@@ -122,6 +129,15 @@ def _moves(step: Step, shapes: list[Shape]) -> Linear:
     return Linear(tuple(matrices))
 
 
+def _interpolation(layer: Any, source: Shape) -> Linear:
+    """Enlarges an identity matrix along each axis, to see which values are blended."""
+    rows, columns, channels = (np.eye(side, dtype=np.float32) for side in source)
+    down = keras.ops.convert_to_numpy(layer(rows[None, :, None]))[0, :, 0]
+    across = keras.ops.convert_to_numpy(layer(columns[None, None]))[0, 0]
+    positions = sparse.kron(sparse.csr_array(down), sparse.csr_array(across), format="csr")
+    return Linear((sparse.kron(positions, sparse.csr_array(channels), format="csr"),))
+
+
 def _affine(scale: Any, shift: Any, shape: Shape, source: Shape | None = None) -> Linear:
     source = source or shape
     matrix = _copying(np.broadcast_to(_numbered(source), shape), math.prod(source), _spread(scale, shape))
@@ -147,16 +163,16 @@ def _scale_and_shift(layer: Any, shape: Shape, weights: Weights) -> tuple[Any, A
 
 
 def _arithmetic(step: Step, shapes: list[Shape], shape: Shape) -> list[Op]:
-    """Merging layers, and operators such as `x + y` or `x / 255`. Nothing, if it is not linear."""
+    """Merging layers, and operators such as `x + y` or `x / 255`. Nothing, if even its wiring is unknown."""
     if any(len(other) != len(shape) for other in shapes):
         return []
     count = len(shapes)
     sums = {"Add": [1.0] * max(count, 2), "Subtract": [1.0, -1.0], "Average": [1 / count] * count}
     factors = sums.get(step.kind)
     if isinstance(step.op, keras.Layer) or count > 1 or len(step.args) != 2:
-        parts = zip(shapes, factors or [])
+        parts = zip(shapes, factors or [1.0] * count)
         matrices = tuple(_affine(factor, 0, shape, source).matrices[0] for source, factor in parts)
-        return [Linear(matrices)] if matrices else []
+        return [Linear(matrices) if factors else ValueByValue(matrices)]
     tensor = int(isinstance(step.args[1], Ref))
     constant = keras.ops.convert_to_numpy(step.args[1 - tensor])
     if factors:

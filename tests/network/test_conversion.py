@@ -97,17 +97,29 @@ def test_forward_pass_and_pull_back_equal_keras_on_random_graphs(seed):
 
 
 @pytest.mark.parametrize("padding", ["same", "valid"])
-def test_transposed_and_many_grouped_convolutions_convert(padding):
+def test_transposed_and_many_grouped_convolutions_and_interpolation_convert(padding):
     stack = [
         L.Conv2D(40, 2, activation="relu", name="wide"),
         L.DepthwiseConv2D(2, depth_multiplier=2, padding="same", activation="relu", name="deep"),
         L.Conv2D(20, 2, groups=20, activation="relu", name="small"),
         L.Conv2DTranspose(2, (3, 2), strides=2, padding=padding, activation="relu", name="up"),
         L.Conv2DTranspose(2, (4, 3), strides=(2, 1), padding=padding),
+        L.UpSampling2D((2, 3), interpolation="bilinear"),
         L.Flatten(),
     ]
     subject = assert_same_function(randomised(keras.Sequential([keras.Input((4, 4, 1)), *stack]), 0))
     assert subject.wiring("wide", "deep").total == 5 * 5 * 80
+
+
+def test_pairs_across_a_gate_and_a_layer_normalization_stay_within_their_position():
+    start = keras.Input((5, 2))
+    first = L.Dense(3, activation="relu", name="first")(start)
+    gated = L.ReLU(name="gated")(first * L.Dense(3, activation="sigmoid")(start))
+    model = keras.Model(start, L.Dense(4, name="out")(L.LayerNormalization()(gated)))
+    subject = dc.Subject(randomised(model, 0), normal(0, 4, [5, 2]))
+    assert subject.wiring("first", "gated").total == 5 * 3
+    assert subject.wiring("gated", "out").total == 5 * 3 * 4
+    assert subject.lp_obstacle("gated") and subject.lp_obstacle("out")
 
 
 def test_channels_first_layers_convert():
