@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import shutil
 import uuid
 import zipfile
 from collections.abc import Hashable, Mapping
@@ -49,6 +50,9 @@ def save_suite(suite: Suite, path: str | Path) -> None:
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         with partial.open("wb") as file:
+            if path.is_file():
+                _check_may_replace(path)
+                shutil.copymode(path, partial)  # it holds the user's data, and may have been made private
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 for name, values in _arrays(suite).items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -63,6 +67,15 @@ def save_suite(suite: Suite, path: str | Path) -> None:
     finally:
         if partial.exists():
             partial.unlink()
+
+
+def _check_may_replace(path: Path) -> None:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            if {"header.npy", "witnesses.npy"} <= set(archive.namelist()):
+                return
+    if path.stat().st_size:
+        raise InputError(f"{path} exists and is not a suite, so it is left alone. Choose another path.")
 
 
 def load_suite(path: str | Path, subject: "Subject | None" = None) -> Suite:

@@ -75,13 +75,23 @@ def test_a_saved_suite_opens_whole(subject, make, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["suite"]
 
 
+def test_saving_replaces_nothing_but_a_suite_and_keeps_it_private(subject, suite, tmp_path):
+    np.savez(tmp_path / "data.npz", x=subject.x)
+    with pytest.raises(dc.InputError, match="not a suite"):
+        suite.save(tmp_path / "data.npz")
+    assert list(np.load(tmp_path / "data.npz")) == ["x"] and len(list(tmp_path.iterdir())) == 1
+    path = tmp_path / "run.npz"
+    suite.save(path)
+    path.chmod(0o600)
+    mode = path.stat().st_mode
+    suite.save(path)
+    assert path.stat().st_mode == mode
+
+
 def test_a_file_of_format_1_opens_and_replays():
     loaded = dc.load_suite(Path(__file__).with_name("format-1.npz"))
-    assert (loaded.criterion, loaded.total, loaded.covered + len(loaded.not_found)) == (
-        dc.SV(dc.Ratio(3)),
-        9,
-        9,
-    )
+    assert loaded.criterion == dc.SV(dc.Ratio(3))
+    assert loaded.total == loaded.covered + len(loaded.not_found) == 9
     assert loaded.not_found and loaded.replay(dc.example("toy").model).holds.all()
 
 
