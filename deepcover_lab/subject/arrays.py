@@ -36,9 +36,8 @@ def model_shape(given: tuple[int, ...], declared: tuple[int | None, ...]) -> tup
     """The shape that the model gets an input in. The data may be flat, or lack or have axes of length 1."""
     if None in declared:
         for shape in (given, (*given, 1)):
-            if len(shape) == len(declared) and all(
-                side in (None, mine) for side, mine in zip(declared, shape)
-            ):
+            sides_fit = all(side in (None, mine) for side, mine in zip(declared, shape))
+            if sides_fit and len(shape) == len(declared):
                 return shape
     else:
         shape = tuple(side or 0 for side in declared)

@@ -17,6 +17,7 @@ from deepcover_lab.subject import limits, tables
 _HEAD_LINES = 100
 _CHUNK_CELLS = 4_000_000
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _COMMA_OF_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
@@ -46,6 +47,7 @@ def read_table(path: Path, wanted: tables.Wanted) -> tables.Table:
         inputs, target = tables.choose_columns(names, wanted, text)
         columns = tuple(names[i] for i in inputs)
         kept = [positions[i] for i in inputs]
+        _check_marks_are_decimal(path, layout, kept)
         # An empty row makes pandas read whole numbers as floats, so their spelling decides.
         is_whole = not any(re.search(r"[.,]|\d[eE]", row[i]) for row in layout.sample for i in kept)
         blocks, labels, cells = [], [], 0
@@ -70,6 +72,20 @@ def read_labels(path: Path, label: str | None, count: int) -> np.ndarray:
     if not layout.sample and len(frame) == count + 1:  # among names, only the count reveals a header
         names, frame = frame.iloc[0].fillna("").tolist(), frame.iloc[1:]
     return tables.labels_of_frame(frame.set_axis(names, axis=1), label, f"{path.name}, line", layout.decimal)
+
+
+def _check_marks_are_decimal(path: Path, layout: _Layout, kept: list[int]) -> None:
+    """Much of Europe writes a thousand as 1.000, and saves its tables with semicolons or tabs."""
+    marked = [(i, row[i]) for row in layout.sample for i in kept if "." in row[i] or "," in row[i]]
+    if layout.separator == "," or not all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in marked):
+        return
+    among_whole = {i for row in layout.sample for i in kept if row[i].isdecimal() and len(row[i]) < 4}
+    for i, cell in marked:
+        if i in among_whole or (layout.separator == ";" and "." in cell):
+            raise InputError(
+                f"{path.name}, column {layout.names[i]!r}: {cell!r} could be a decimal or have a thousands "
+                "separator. Save the numbers without such separators, or with other than three decimals."
+            )
 
 
 @contextmanager
@@ -161,17 +177,15 @@ def _layout(path: Path) -> _Layout:
     used = [i for i in range(width) if any(row[i] for row in sample or rows)]
     needed = max(len(used) / 2, min(len(used), 2))
     # The header is the row above the data that names a label, or else the fullest; the rest are titles.
-    headers = [
-        i for i, row in enumerate(above) if sample and any(row) and _filled(row) + (not row[0]) >= needed
-    ]
-    if headers:
+    headers = [i for i, row in enumerate(above) if any(row) and _filled(row) + (not row[0]) >= needed]
+    if has_header := bool(headers and sample):
         at = max(headers, key=lambda i: (_names_a_label(rows[i]), _filled(rows[i]), i * (len(used) == 1)))
         names = {i: name for i, name in enumerate(rows[at]) if name or i == 0 and i in used}
         first_row = at + 1
     else:
         names = {position: str(number) for number, position in enumerate(used, 1)}
         first_row = len(above) if sample else 0
-    return _Layout(separator, _decimal(sample, separator), first_row, width, bool(headers), names, sample)
+    return _Layout(separator, _decimal(sample, separator), first_row, width, has_header, names, sample)
 
 
 def _is_value(cell: str) -> bool:
@@ -196,9 +210,8 @@ def _is_data(row: list[str], most_filled: int) -> bool:
 
 
 def _decimal(sample: list[list[str]], separator: str) -> str:
-    numbers = [
-        cell for row in sample for cell in row if ("," in cell or "." in cell) and _NUMBER.fullmatch(cell)
-    ]
+    marked = (cell for row in sample for cell in row if "," in cell or "." in cell)
+    numbers = list(filter(_NUMBER.fullmatch, marked))
     with_comma = [cell for cell in numbers if "," in cell]
     if separator == ";":
         return "," if len(with_comma) >= len(numbers) / 2 else "."

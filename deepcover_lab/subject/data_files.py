@@ -18,7 +18,7 @@ from deepcover_lab.subject import csv_files, image_folders, limits, tables
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _GZIP_START = b"\x1f\x8b"
-_NPZ_NAMES = (("x", "y"), ("x_test", "y_test"), ("test_images", "test_labels"), ("images", "labels"))
+_NPZ_INPUTS = ("x", "x_test", "test_images", "images")
 _FORMATS = "Give a .npy, .npz, IDX or CSV file, or a folder of images."
 
 
@@ -182,11 +182,12 @@ def _read_npz(path: Path) -> Data:
             raise InputError(
                 f"{path.name} is an archive or a workbook. Unpack it, or save it as CSV. {_FORMATS}"
             )
-        choices = [*_NPZ_NAMES, (next(iter(members)), "")] if len(members) == 1 else _NPZ_NAMES
-        for x, y in choices:
-            if x in members:
-                inputs = _load_array(path, archive.open(members[x]))
-                return Data(inputs, _load_array(path, archive.open(members[y])) if y in members else None)
+        x = next((name for name in (members if len(members) == 1 else _NPZ_INPUTS) if name in members), None)
+        if x is not None:
+            labels = ("y_test", "test_labels") if "test" in x else ()
+            y = next((name for name in (*labels, "y", "labels") if name in members and name != x), None)
+            inputs = _load_array(path, archive.open(members[x]))
+            return Data(inputs, _load_array(path, archive.open(members[y])) if y else None)
     raise InputError(
         f"{path.name} holds the arrays {', '.join(members)}, and none is named x or x_test. "
         "Save it with np.savez(path, x=..., y=...), or pass the arrays themselves."

@@ -41,11 +41,10 @@ def text(value: str | bytes) -> str:
 
 
 def from_hdf5(config: Config, weights: h5py.Group, backend: str) -> keras.Model:
-    groups = [weights[name] for name in _listed(weights, "layer_names")]
+    names = _listed(weights, "layer_names")
+    groups = [weights[name] for name in names]
     saved = [{name: group[name] for name in _listed(group, "weight_names")} for group in groups]
-    by_layer = {
-        group.name.removeprefix(f"{weights.name}/"): arrays for group, arrays in zip(groups, saved) if arrays
-    }
+    by_layer = {name: arrays for name, arrays in zip(names, saved) if arrays}
     first = next((array for arrays in saved for array in arrays.values()), None)
     model = _build_whole(config, first)
     parts = [part for part in model.parts if part.layer.weights]
@@ -115,12 +114,10 @@ def _build(saved: Config, start: keras.KerasTensor | None = None) -> _Part:
 
 def _is_reference(item: Any) -> bool:
     """Whether this is [layer name, call number, output number], perhaps with the call's options."""
-    return (
-        isinstance(item, list)
-        and len(item) in (3, 4)
-        and isinstance(item[0], str)
-        and isinstance(item[1], int)
-    )
+    match item:
+        case [str(), int(), _] | [str(), int(), _, _]:
+            return True
+    return False
 
 
 def _references(item: Any) -> list[list[Any]]:
@@ -190,9 +187,7 @@ def _assign_listed(part: _Part, arrays: dict[str, h5py.Dataset]) -> None:
 def _assign_tree(part: _Part, arrays: dict[tuple[str, ...], h5py.Dataset]) -> None:
     """Weights lie under layers/<class>_<n>/vars/<i>, where n rises with the layer but may skip."""
     if not part.parts:
-        order = sorted(
-            arrays, key=lambda path: (len(path), "backward_layer" in path, path[:-1], int(path[-1]))
-        )
+        order = sorted(arrays, key=lambda at: (len(at), "backward_layer" in at, at[:-1], int(at[-1])))
         _assign(part.layer, part.layer.weights, [arrays[path] for path in order])
         return
     groups = {path[1] for path in arrays if path[0] == "layers"}
@@ -204,9 +199,8 @@ def _assign_tree(part: _Part, arrays: dict[tuple[str, ...], h5py.Dataset]) -> No
             raise ValueError(f"the file has no weights for the layer {child.name!r}")
         group = matching[0][2]
         groups.remove(group)
-        _assign_tree(
-            child, {path[2:]: array for path, array in arrays.items() if path[:2] == ("layers", group)}
-        )
+        own = {path[2:]: array for path, array in arrays.items() if path[:2] == ("layers", group)}
+        _assign_tree(child, own)
 
 
 def _assign(layer: keras.Layer, variables: list[keras.Variable], arrays: list[h5py.Dataset]) -> None:

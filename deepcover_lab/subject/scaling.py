@@ -74,8 +74,6 @@ def usual_scales(x: Array, shape: tuple[int, ...]) -> list[UsualScale]:
         UsualScale("scale=1/127.5, offset=-1", 1 / 127.5, -1),
     ]
     for source, (mean, deviation) in standards.items():
-        scale, offset = (
-            np.round(values, 6).squeeze().tolist() for values in (1 / deviation, -mean / deviation)
-        )
+        scale, offset = (np.round(part / deviation, 6).squeeze().tolist() for part in (1, -mean))
         scales.append(UsualScale(f"scale={scale}, offset={offset} ({source})", scale, offset))
     return scales

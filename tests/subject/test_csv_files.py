@@ -48,6 +48,11 @@ def test_a_column_named_y_is_an_input_if_the_model_needs_it(read):
     assert read("x,y,label\n1,2,3\n").columns == ("x", "y")
 
 
+@pytest.mark.parametrize("text", ["1.125,2\n3,4\n", "1,125;2\n3,000;4\n", "1.125;2.5\n3;4\n"])
+def test_three_decimals_are_read_where_the_file_shows_that_they_are_decimals(read, text):
+    assert read(text).x[:, 0].tolist() == [1.125, 3]
+
+
 def test_a_fraction_far_down_is_not_cut_to_a_whole_number(read):
     assert read("a;b\n" + "1;2\n" * 200 + "0,5;2\n").x[-1, 0] == 0.5
 
@@ -62,6 +67,9 @@ def test_a_fraction_far_down_is_not_cut_to_a_whole_number(read):
         ("a,b\n" + "1,2\n" * 200 + "3,4,5,6\n", "line 202"),
         ('a,b\n"1,234",2\n', "line 2, column 'a': '1,234'"),
         ("a;b\n1,5;2,5\n1.234;2\n", "line 3, column 'a': '1.234'"),
+        ("a;b\n1.200;2\n15.000;2\n", "'1.200' could be a decimal or have a thousands separator"),
+        ("a;b\n1,200;2\n42;2\n", "'1,200' could be"),
+        ("a\tb\n1.200\t2\n42\t2\n", "'1.200' could be"),
         ("a,b\n1,inf\n", "line 2, column 'b': 'inf'"),
         ("a,b,label\n1,2,\n3,4,1\n", "line 2, column 'label': the label is empty"),
         ("a,b,kind\n1,2,0\n", "Name the label column"),

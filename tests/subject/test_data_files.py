@@ -20,6 +20,7 @@ def test_every_form_gives_the_same_data(tmp_path, monkeypatch):
     np.save("x.npy", X)
     np.save("y.npy", Y)
     np.savez("plain.npz", x=X, y=Y)
+    np.savez("mixed.npz", X=X, labels=Y)
     np.savez_compressed("keras.npz", x_train=X[:1], y_train=Y[:1], x_test=X, y_test=Y)
     (tmp_path / "a-images-idx3-ubyte.gz").write_bytes(gzip.compress(idx(X)))
     (tmp_path / "a-labels-idx1-ubyte").write_bytes(idx(Y))
@@ -37,6 +38,7 @@ def test_every_form_gives_the_same_data(tmp_path, monkeypatch):
         ("x.npy", "y.csv"),
         ("x.npy", "a-labels-idx1-ubyte"),
         ("plain.npz", None),
+        ("mixed.npz", None),
         ("keras.npz", None),
         ("a-images-idx3-ubyte.gz", None),
         ("indexed.csv", "digit"),
