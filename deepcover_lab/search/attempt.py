@@ -12,8 +12,8 @@ from deepcover_lab.lp.reduced import SmallestDistance, SolvedLp, WidestMargin, s
 from deepcover_lab.lp.region import Bounds, Region, View
 from deepcover_lab.lp.rounding import repaired
 from deepcover_lab.network.ops import Convolution, MaxPool
-from deepcover_lab.search.descent import short_of
 from deepcover_lab.search.task import Pairs, Task
+from deepcover_lab.search.wishes import short_of
 
 MARGIN = 2.5  # times the noise
 EASE = 0.01  # of a neuron's spread

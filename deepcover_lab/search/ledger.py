@@ -28,6 +28,7 @@ class Proposals:
 class Ledger:
     task: Task
     pairs: Pairs
+    goal: str
     engine: Engine
     has_labels: bool  # can the engine run as far as the output?
     _batches: list[tuple[Array, Array, str, Any]] = field(default_factory=list)
@@ -79,9 +80,9 @@ class Ledger:
                 self._judge.labels(task.head, u[layers[2]]) for u in (u1, u2)
             )
             covered &= (sure_before & sure_after)[proposal]
-            if task.goal == "adversarial":
+            if self.goal == "adversarial":
                 met = ((before != after) & (before == task.starts.truth[starts]))[proposal]
-        if task.goal == "closest" or (task.goal == "adversarial" and not self.has_labels):
+        if self.goal == "closest":
             met = covered
         distance = task.domain.distance(x1, x2)[proposal]
         self._record(pair[covered], proposal[covered], met[covered], distance[covered])

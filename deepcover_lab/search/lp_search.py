@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,18 +10,11 @@ from deepcover_lab.lp.arrays import MakeSolver, Rows
 from deepcover_lab.search.attempt import Attempt
 from deepcover_lab.search.ledger import Ledger
 from deepcover_lab.search.ranking import ranked_starts
+from deepcover_lab.search.schedule import Effort
 from deepcover_lab.subject.domain import LEVELS
 
 SCREENED = 6  # starts compared at a time
 HOPEFUL_SOLVES = 6  # after these, a start is first tried at the largest radius
-
-
-class Effort(NamedTuple):
-    """The most that one pair gets."""
-
-    starts: int
-    solves: int
-    rows: int  # in one LP
 
 
 @dataclass(frozen=True)

@@ -129,8 +129,6 @@ def make_task(
     seen = {name: subject.seen(name) for name in (*layers, subject.head.layer)}
     if criterion.needs_reference:
         seen = with_ranges(seen, subject.ranges)
-    if goal == "adversarial" and not subject.head.classes:
-        goal = "closest"  # a regressor has no label to change
     pool = subject.starts if start is None else _named_start(subject, start)
     pool = replace(pool, u={name: pool.u[name] for name in seen})
     parts = (subject.network, subject.domain, subject.scaling, subject.head)

@@ -1,0 +1,68 @@
+"""How hard to try: the rounds of gradient search, and the LP's share, for each kind of model and goal."""
+
+from typing import NamedTuple
+
+from deepcover_lab.search.task import Pairs, Task
+
+PATIENCE = 8  # iterations within one radius
+LARGE, HUGE = 2000, 1_000_000  # neurons
+ALL = 99
+
+
+class Round(NamedTuple):
+    """Descend from the starts ranked `first` up to `last`, within the first `rungs` radii."""
+
+    rungs: int
+    first: int
+    last: int
+    patience: int = PATIENCE  # iterations within the last radius
+    steps: int = 1000  # iterations in all
+    other_way: bool = False  # for a change of value: the way that looks harder
+    gives_up: bool = False  # once many pairs are left and nothing turns up
+
+
+class Effort(NamedTuple):
+    """The most that one pair gets of the LP."""
+
+    starts: int
+    solves: int
+    rows: int  # in one LP
+
+
+class Schedule(NamedTuple):
+    before: tuple[Round, ...]
+    lp: Effort
+    after: tuple[Round, ...] = ()
+
+
+NEAR = (Round(1, 0, 1), Round(1, 1, 3), Round(3, 0, 2), Round(3, 2, 4))
+FAR = (Round(ALL, 0, 1, 16), Round(ALL, 1, 4, 32), Round(ALL, 4, 16, 40))
+# For a single pair, several starts at once cost little more than one.
+NEAR_ALONE, FAR_ALONE = (Round(1, 0, 4), Round(3, 0, 4)), (Round(ALL, 0, 4, 24), Round(ALL, 4, 16, 32))
+HARD = (
+    Round(ALL, 0, 4, 32, other_way=True, gives_up=True),
+    Round(ALL, 16, 64, 60, gives_up=True),
+    Round(ALL, 64, 256, 80, gives_up=True),
+)
+# Where each pass is dear, staying with a start pays better than trying the next.
+FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
+LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300), Effort(6, 5, 60)
+
+
+def schedule(task: Task, pairs: Pairs, goal: str, has_lp: bool) -> Schedule:
+    if task.network.neurons >= HUGE:
+        return Schedule(FEW_AND_LONG, LP_RESCUE)
+    near, far = (NEAR_ALONE, FAR_ALONE) if len(pairs) == 1 else (NEAR, FAR)
+    near = () if task.random_seed is not None or goal == "adversarial" else near
+    on_maps = len(task.network.layers[pairs.target].shape) > 1
+    if has_lp and on_maps and goal == "closest" and not task.criterion.condition.omega:
+        # Between feature maps a few pixels must keep many signs, which takes the LP's exactness.
+        return Schedule(near[:1] + near[-1:], LP_ALONE, far)
+    return Schedule(_worthwhile(near + far, task, goal), LP_RESCUE, _worthwhile(HARD, task, goal))
+
+
+def _worthwhile(rounds: tuple[Round, ...], task: Task, goal: str) -> tuple[Round, ...]:
+    """A large model gets fewer starts, and so does a mere preference."""
+    most = (256 if task.network.neurons < LARGE else 64) // (1 if goal == "closest" else 4)
+    has_two_ways = not task.criterion.decision.flips_sign
+    return tuple(stage for stage in rounds if stage.last <= most and (has_two_ways or not stage.other_way))
