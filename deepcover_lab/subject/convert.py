@@ -18,6 +18,7 @@ from deepcover_lab.subject.windows import Shape, Weights, bias, convolution, poo
 _IDLE_AT_INFERENCE = ("Dropout", "Gaussian", "Random", "RandAugment", "AugMix", "CutMix", "MixUp", "Activity")
 _MOVES_VALUES = ("ZeroPadding", "Cropping", "Permute", "Concatenate", "RepeatVector", "Flatten", "UpSampling")
 _MIXES_AN_AXIS = ("LayerNormalization", "RMSNormalization", "UnitNormalization", "Softmax")
+_LONGEST_SQUARED = 4096  # an axis for which a square matrix is still small
 _MOVING_OPS = ("GetItem", "Transpose")
 
 
@@ -75,9 +76,11 @@ def _ops(step: Step, program: Program, output: int, weights: Weights) -> list[Op
         return []
     if kind.startswith(_MOVES_VALUES + _MOVING_OPS) and getattr(op, "interpolation", "nearest") == "nearest":
         return [_moves(step, shapes)]
-    if kind == "UpSampling2D" and op.data_format == "channels_last":
+    fits_squared = max(shape, default=1) <= _LONGEST_SQUARED
+    if kind == "UpSampling2D" and op.data_format == "channels_last" and fits_squared:
         return [_interpolation(op, shapes[0])]
-    if kind in _MIXES_AN_AXIS and len(shapes) == 1 < len(shape) and op.axis in (-1, [-1], [len(shape)]):
+    mixes_channels = kind in _MIXES_AN_AXIS and op.axis in (-1, [-1], [len(shape)])
+    if mixes_channels and len(shapes) == 1 and len(shape) > 1 and fits_squared:
         ones = np.ones((shape[-1], shape[-1]), np.float32)
         return [AtEachPosition(ones, ones[0], math.prod(shape[:-1]))]
     if kind == "Dense":

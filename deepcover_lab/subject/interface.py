@@ -9,6 +9,11 @@ from deepcover_lab.errors import InputError
 from deepcover_lab.subject.backend import keras
 from deepcover_lab.subject.steps import is_graph
 
+STATEFUL = (
+    "is stateful, so its values depend on the inputs that came before. "
+    "Build the model with stateful=False and load the same weights."
+)
+
 
 def declared_shape(model: Any) -> tuple[int | None, ...]:
     """The shape of one input, for a model that this product can take apart."""
@@ -28,10 +33,7 @@ def declared_shape(model: Any) -> tuple[int | None, ...]:
         )
     for layer in model._flatten_layers():
         if getattr(layer, "stateful", False):
-            raise InputError(
-                f"{layer.name!r} is stateful, so its values depend on the inputs that came before. "
-                "Build the model with stateful=False and load the same weights."
-            )
+            raise InputError(f"{layer.name!r} {STATEFUL}")
     return tuple(model.inputs[0].shape[1:])
 
 

@@ -13,7 +13,7 @@ MAX_UNPACKED_BYTES = 4 * 2**30
 MAX_CONFIG_BYTES = 64 * 2**20
 MAX_LINE_CHARACTERS = 16 * 2**20
 MAX_IMAGE_PIXELS = 80_000_000
-MAX_MODEL_VALUES = 250_000_000  # for one input, over all layers; VGG16 has 29,000,000
+MAX_MODEL_VALUES = 250_000_000  # for one input, over all layers; VGG16 has about 33,000,000
 
 ZIP_START = b"PK\x03\x04"
 LESS_DATA = "Save a sample of the data, or load it yourself and pass the array."

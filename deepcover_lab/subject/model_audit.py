@@ -11,6 +11,7 @@ import h5py
 from deepcover_lab.errors import InputError
 from deepcover_lab.subject import limits
 from deepcover_lab.subject.backend import keras
+from deepcover_lab.subject.interface import STATEFUL
 from deepcover_lab.subject.keras2_layers import OLD_ACTIVATIONS
 
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
@@ -99,6 +100,8 @@ def _problem(item: Any, role: str = "") -> str | None:
         return None
     if isinstance(item.get("vocabulary"), str):
         return f"reads its vocabulary from another file, which is never followed. {LOAD_IT_YOURSELF}"
+    if item.get("stateful"):
+        return f"has a layer, {item.get('name')!r}, that {STATEFUL}"
     if "class_name" in item and (problem := _object_problem(item, is_layer=role in ("layers", "layer"))):
         return problem
     if item.get("class_name") in MODEL_CLASSES:

@@ -186,9 +186,9 @@ def _values(step: Step, program: Program) -> int:
     """How many numbers stand for the step: its outputs, or the places that its windows read."""
     shape = [side or 1 for side in program.shape(step.outputs[0])]
     window = getattr(step.op, "kernel_size", None) or getattr(step.op, "pool_size", None) or ()
-    channels_first = getattr(step.op, "data_format", None) == "channels_first"
-    positions = math.prod(shape[1:] if channels_first else shape[:-1])
-    return max(math.prod(shape), positions * math.prod(keras.tree.flatten(window)))
+    taps = math.prod(keras.tree.flatten(window))
+    shares_windows = step.kind.startswith("Conv") and getattr(step.op, "groups", None) == 1
+    return math.prod(shape) * (math.ceil(taps / step.op.filters) if shares_windows else taps)
 
 
 def _twin(layer: Any, /, **changes: Any) -> Any:

@@ -65,6 +65,15 @@ def test_activations_inside_a_wrapper_make_layers():
     np.testing.assert_allclose(outputs_of(subject), model.predict_on_batch(subject.x), atol=1e-5)
 
 
+def test_witnesses_behind_wrappers_hold_on_the_same_layers_without_them():
+    plain = chain((3, 4), relu(3, "first"), relu(3, "second"), L.Flatten(), L.Dense(3, name="out"))
+    wrappers = [L.TimeDistributed(relu(3), name="first"), L.SpectralNormalization(relu(3), name="second")]
+    model = chain((3, 4), *wrappers, L.Flatten(), L.Dense(3, name="out"))
+    for layer, twin in zip(model.layers, plain.layers):
+        getattr(layer, "layer", layer).set_weights(twin.get_weights())
+    oracle.check(plain, dc.generate(dc.Subject(model, normal(0, 60, [3, 4])), sample=5).witnesses)
+
+
 def test_a_linear_activation_after_the_softmax_does_not_hide_the_logits():
     model = chain((4,), relu(5), L.Dense(3, activation="softmax", name="out"), L.Activation("linear"))
     assert dc.Subject(model, normal(0, 8, [4])).layers[-1] == "out"

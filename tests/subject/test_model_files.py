@@ -183,6 +183,7 @@ def test_models_that_need_code_are_refused(tmp_path, suffix, make, message):
         (chain(layer("StringLookup", "t", vocabulary="words.txt")), "2.4.0", "another file"),
         (chain(dense("a", batch_input_shape=[None, 5])), "2.4.0", "do not fit the layer 'a'"),
         (chain(layer("Conv1D", "a", filters=1, kernel_size=1)), "2.4.0", "shape of the model's input"),
+        (chain(layer("LSTM", "t", stateful=True)), "2.4.0", "stateful=False"),
         (chain(dense("a")), "1.2.2", "Keras 1.2.2"),
     ],
 )
