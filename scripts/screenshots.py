@@ -1,4 +1,4 @@
-"""Make docs/lab.png: `python scripts/screenshots.py`. With a folder, also each look of each example there."""
+"""Make the docs' pictures: `python scripts/screenshots.py`. With a folder, also each look of each example there."""
 
 import itertools
 import sys
@@ -11,12 +11,22 @@ sys.path.insert(0, str(ROOT / "tests"))
 from jupyter_driver import JupyterServer, NotebookPage, chromium  # noqa: E402
 from lab_page import LabPage  # noqa: E402
 
-EXAMPLES = ("mnist", "mnist_cnn", "cancer")
+EXAMPLES = ("mnist", "fashion_cnn", "cancer")
 HEIGHT = 1400
 
 
+def shoot_a_cause(lab: LabPage, path: Path) -> None:
+    lab.open_tab("Mistakes")
+    lab.root.locator(".dc-cards button").first.click()
+    lab.root.locator(".dct-causes button").nth(2).wait_for()
+    lab.page.mouse.move(0, 0)
+    top, layers = lab.root.bounding_box(), lab.root.locator(".dct-path").bounding_box()
+    lab.page.screenshot(path=path, clip=top | {"height": layers["y"] + layers["height"] + 12 - top["y"]})
+    lab.open_tab("Explore")
+
+
 def main(folder: Path | None) -> None:
-    names = EXAMPLES if folder else EXAMPLES[:1]
+    names = EXAMPLES if folder else EXAMPLES[:2]
     cells = [f"import deepcover_lab as dc\n\ndc.lab(dc.example({name!r}))" for name in names]
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -31,6 +41,7 @@ def main(folder: Path | None) -> None:
             lab.root.screenshot(path=path)
 
         shoot(labs[0], ROOT / "docs" / "lab.png")
+        shoot_a_cause(labs[1], ROOT / "docs" / "cause.png")
         for theme, width in itertools.product(("light", "dark"), (1440, 1024)) if folder else ():
             notebook.set_theme(theme)
             notebook.page.set_viewport_size({"width": width, "height": HEIGHT * len(names)})

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from deepcover_lab.criteria.features import as_feature
+from deepcover_lab.debug.cause import Cause, find_cause
+from deepcover_lab.debug.mistakes import nearest_correct
 from deepcover_lab.debug.neuron import Neuron
 from deepcover_lab.errors import InputError, check_choice, check_number
 from deepcover_lab.search.results import NotFound, Witness
 from deepcover_lab.search.task import check_subject
-from deepcover_lab.subject.domain import chunks
 from deepcover_lab.subject.runner import OFF
 
 if TYPE_CHECKING:
@@ -138,15 +139,22 @@ class Trace:
             raise InputError(f"Give one neuron's number, not {number!r}.")
         return Neuron(self, layer, feature.neurons[0])
 
+    def editable(self, layer: str) -> LayerTrace:
+        if layer == self.subject.head.layer:
+            raise InputError(f"Nothing follows the output {layer!r}. Choose an earlier layer.")
+        return self[layer]
+
+    def cause(self, layer: str | None = None) -> Cause:
+        """The parts of the input, or of a layer, that bring back x1's label if they are as at x1. It ignores edits."""
+        return find_cause(self.unedited, layer)
+
     def what_if(self, feature: Any, to: str | float = "x1") -> "Trace":
         """A new trace with these neurons edited at x2, on top of earlier edits.
 
         `to` is "x1" (their u at x1), "off" (their v becomes zero), or a number to use as their u.
         """
         feature = as_feature(feature, self.subject.network.layers)
-        layer, neurons = self[feature.layer], list(feature.neurons)
-        if layer.name == self.subject.head.layer:
-            raise InputError(f"Nothing follows the output {layer.name!r}. Edit a neuron of an earlier layer.")
+        layer, neurons = self.editable(feature.layer), list(feature.neurons)
         edit = self.edits.get(layer.name, np.full_like(layer.u1, np.nan)).copy()
         if isinstance(to, str):
             check_choice("edit", to, ("x1", "off"))
@@ -191,24 +199,6 @@ def trace(subject: "Subject", x1: Any, x2: Any = None) -> Trace:
     inputs = subject.one_input(x1), subject.one_input(x2)
     first, second = (None if (number := subject.index_of(x)) < 0 else number for x in (x1, x2))
     return _computed(Trace(subject, *inputs, (first, second)))
-
-
-def nearest_correct(subject: "Subject", mislabelled: Any) -> int:
-    """The number of the nearest input (L2, in shares of the range) that has its class and is labelled so."""
-    x, number = subject.one_input(mislabelled).ravel(), subject.index_of(mislabelled)
-    if number < 0 or subject.accuracy is None:
-        raise InputError("This input's true label is not known. Give a second input to compare it with.")
-    truth = subject.truth[number]
-    if subject.predictions[number] == truth:
-        raise InputError(f"Input {number} is labelled correctly. Give a second input to compare it with.")
-    alike = np.flatnonzero((subject.truth == truth) & (subject.predictions == truth))
-    if not len(alike):
-        raise InputError(
-            f"No input of class {subject.class_names[truth]!r} is labelled correctly. Give a second input."
-        )
-    steps = (np.subtract(subject.flat[rows], x, dtype=float) for rows in chunks(subject.flat))
-    distances = np.concatenate([np.linalg.norm(step / subject.domain.span, axis=1) for step in steps])
-    return int(alike[distances[alike].argmin()])
 
 
 def relative_difference(first: Array, second: Array) -> float:

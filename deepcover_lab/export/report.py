@@ -1,5 +1,6 @@
 """One HTML file that holds a suite's tables, plots and witnesses, and opens offline."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from html import escape
 from itertools import chain, zip_longest
@@ -8,16 +9,31 @@ from string import Template
 
 from bokeh.embed import components
 from bokeh.resources import Resources
+from bokeh.themes import Theme
 
 from deepcover_lab.coverage.suite import Suite, percent
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.search.results import Witness
 from deepcover_lab.views import cards, charts, tables
 from deepcover_lab.views.coverage_map import CoverageMap, legend_html
+from deepcover_lab.views.names import pair_name
 
 PAGE = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
 SIGNATURE = "".join(PAGE.splitlines(keepends=True)[:2]).encode()
 SHOWN = 60
+INK, RULE = "#777d86", "#8887"  # legible on a light and on a dark page, so the plots need no repaint
+THEME = Theme(
+    json={
+        "attrs": {
+            "Plot": {"background_fill_color": None, "border_fill_color": None},
+            "Title": {"text_color": INK},
+            "Axis": {"axis_label_text_color": INK, "major_label_text_color": INK}
+            | {"axis_line_color": RULE, "major_tick_line_color": RULE},
+            "Grid": {"grid_line_color": RULE},
+            "Legend": {"label_text_color": INK, "background_fill_color": None},
+        }
+    }
+)
 
 
 def write_report(suite: Suite, path: str | Path, *, witnesses: int = SHOWN) -> Path:
@@ -39,14 +55,20 @@ def write_report(suite: Suite, path: str | Path, *, witnesses: int = SHOWN) -> P
 
 
 def _page(suite: Suite, most: int) -> str:
-    script, (coverage_map, plots) = components([CoverageMap(suite).model, charts.suite_figures(suite)])
+    script, (coverage_map, plots) = components(
+        [CoverageMap(suite).model, charts.suite_figures(suite)], theme=THEME
+    )
     about = suite.about
     accuracy = (
         "" if about.accuracy is None else f" The model's accuracy on the data is {percent(about.accuracy)}."
     )
     settings = {"criterion": suite.criterion, "made by": suite.kind} | suite.options
     settings |= {f"{part} fingerprint": digest[:16] for part, digest in about.fingerprint.items()}
-    rows = [[name, str(value)[:200]] for name, value in settings.items() if value is not None]
+    listed = "".join(
+        f"<dt>{escape(name)}</dt><dd>{escape(_plain(value)[:200])}</dd>"
+        for name, value in settings.items()
+        if value is not None
+    )
     return Template(PAGE).substitute(
         title=escape(f"{suite.criterion.name} coverage of {about.name}"),
         lead=escape(suite.criterion.meaning + accuracy),
@@ -57,9 +79,13 @@ def _page(suite: Suite, most: int) -> str:
         plots=plots,
         witnesses=_witnesses(suite, most),
         not_found=_not_found(suite, most),
-        settings=tables.section(tables.table_html([["setting", "value"], *rows])),
+        settings=listed,
         script=script,
     )
+
+
+def _plain(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def _witnesses(suite: Suite, most: int) -> str:
@@ -88,8 +114,10 @@ def _spread(numbers: list[int], most: int) -> Iterable[int]:
 def _not_found(suite: Suite, most: int) -> str:
     if not suite.not_found:
         return ""
-    rows = [[cards.pair_name(gap), gap.reason] for gap in suite.not_found[:most]]
-    count = len(suite.not_found)
-    note = f"The first {len(rows):,} of {count:,}. " * (len(rows) < count)
-    table = tables.section(tables.table_html([["pair", "reason"], *rows]))
-    return f"<h2>Not found</h2><p>{note}A failed search does not show that there is no witness.</p>{table}"
+    shown, count = suite.not_found[:most], len(suite.not_found)
+    by_reason: dict[str, str] = defaultdict(str)
+    for gap in shown:
+        by_reason[gap.reason] += f"<li>{escape(pair_name(gap))}</li>"
+    note = f"The first {len(shown):,} of {count:,}. " * (len(shown) < count)
+    lists = "".join(f"<h3>{escape(reason)}</h3><ul>{pairs}</ul>" for reason, pairs in by_reason.items())
+    return f"<h2>Not found</h2><p>{note}A failed search does not show that there is no witness.</p>{lists}"

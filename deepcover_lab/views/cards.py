@@ -1,19 +1,15 @@
 """Witnesses as small HTML cards. They need no model, so they work from a suite's file."""
 
-import base64
-import io
-from collections.abc import Sequence
 from html import escape
 
 import numpy as np
-from PIL import Image
 
 from deepcover_lab.coverage.suite import About, Suite
-from deepcover_lab.search.results import NotFound, Witness
-from deepcover_lab.views.inputs import as_rgb, difference_as_rgb
+from deepcover_lab.search.results import Witness
+from deepcover_lab.views.names import pair_name
+from deepcover_lab.views.thumbnails import pair_thumbnails
 
 Array = np.ndarray
-MAX_SIDE = 128  # pixels; a larger picture is shown reduced
 SHOWN_COLUMNS = 3
 STYLE = """<style>
 .dc-witness { font-size: 12px; line-height: 1.4; overflow-wrap: anywhere; font-variant-numeric: tabular-nums; }
@@ -22,15 +18,6 @@ STYLE = """<style>
   background: #8882; }
 .dc-witness .dc-faint { opacity: .75; }
 </style>"""
-
-
-def pair_name(result: Witness | NotFound) -> str:
-    def name(layer: str, neurons: Sequence[int]) -> str:
-        return f"{layer}[{neurons[0]}{f' and {len(neurons) - 1:,} more' * (len(neurons) > 1)}]"
-
-    condition, decision = result.condition, result.decision
-    first = condition.layer if result.criterion.whole_layer else name(condition.layer, condition.neurons)
-    return f"{first} → {name(decision.layer, decision.neurons)}"
 
 
 def adversarial_examples(suite: Suite) -> list[Witness]:
@@ -63,19 +50,8 @@ def _shares(x: Array, about: About) -> Array:
 
 
 def _pictures(witness: Witness, about: About) -> str:
-    picture = about.picture or ()
-    before, after = (_shares(x, about) for x in (witness.x1, witness.x2))
-    amplified = difference_as_rgb((after - before) / (np.abs(after - before).max() or 1), picture)
-    shown = [as_rgb(before, picture), as_rgb(after, picture)]
-    names = "first input", "second input", "their difference, amplified"
-    return f"<div class='dc-pictures'>{''.join(map(_image_tag, [*shown, amplified], names))}</div>"
-
-
-def _image_tag(shares: Array, name: str) -> str:
-    image, file = Image.fromarray(np.rint(255 * shares.clip(0, 1)).astype(np.uint8)), io.BytesIO()
-    image.thumbnail((MAX_SIDE, MAX_SIDE))
-    image.save(file, "PNG")
-    return f"<img alt='{name}' title='{name}' src='data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}'>"
+    images = pair_thumbnails(_shares(witness.x1, about), _shares(witness.x2, about), about.picture or ())
+    return f"<div class='dc-pictures'>{''.join(images.values())}</div>"
 
 
 def _columns(witness: Witness, about: About) -> str:

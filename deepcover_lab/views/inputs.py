@@ -7,6 +7,7 @@ from bokeh.colors import RGB
 from bokeh.models import ImageRGBA, Quad
 from scipy.special import softmax
 
+from deepcover_lab.debug.pixels import as_pixels
 from deepcover_lab.subject.head import Head
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import EDGES, add_text, canvas, escape, fill, number, shorten, source
@@ -117,10 +118,7 @@ def moving_most(moves: Array) -> Array:
 
 def as_rgb(shares: Array, picture: tuple[int, ...]) -> Array:
     """Flat values from 0 to 1 -> (rows, columns, 3). Channels other than three are averaged."""
-    image = np.reshape(shares, picture).astype(float)
-    if image.ndim == 3 and image.shape[0] <= 4 < image.shape[2]:
-        image = np.moveaxis(image, 0, -1)
-    image = image.reshape(*image.shape[:2], -1)
+    image = as_pixels(shares, picture).astype(float)
     return image if image.shape[2] == 3 else image.mean(axis=2, keepdims=True).repeat(3, axis=2)
 
 

@@ -4,8 +4,8 @@ from html import escape
 from pathlib import Path
 
 import numpy as np
-from scipy.special import softmax
 
+from deepcover_lab.debug.mistakes import chances
 from deepcover_lab.debug.neuron import Neuron
 from deepcover_lab.debug.tracing import LayerTrace, Trace
 from deepcover_lab.errors import InputError
@@ -29,7 +29,7 @@ def trace_html(trace: Trace) -> str:
 
 
 def path_html(trace: Trace, here: str | None = None) -> str:
-    """The inputs, each layer with its flips and its difference, and the outcome."""
+    """The inputs, each layer with its flips and its difference, and the outcome. With `here`, layers are buttons."""
     largest = max(trace.input_difference, *(layer.difference for layer in trace)) or 1.0
 
     def gauge(difference: float) -> str:
@@ -40,10 +40,11 @@ def path_html(trace: Trace, here: str | None = None) -> str:
         flips, growth = len(layer.flipped), trace.growth(layer.name)
         edited = " <span class='dct-tag'>edited</span>" * (layer.name in trace.edits)
         look = "class='dct-stop dct-here' aria-current='step'" if layer.name == here else "class='dct-stop'"
+        tag = "div" if here is None else "button"
         return (
-            f"<div {look}><b>{escape(layer.name)}{edited}</b>"
+            f"<{tag} {look} data-pick='{trace.subject.layers.index(layer.name)}'><b>{escape(layer.name)}{edited}</b>"
             f"<span class='{'dct-alert' * bool(flips)}'>{flips:,} of {len(layer.u1):,} flip</span>"
-            f"{gauge(layer.difference)}{'' if growth is None else f'<br>growth × {growth:.3g}'}</div>"
+            f"{gauge(layer.difference)}{'' if growth is None else f'<br>growth × {growth:.3g}'}</{tag}>"
         )
 
     pictures = "".join(
@@ -130,7 +131,7 @@ def _result(trace: Trace, which: int) -> str:
     if trace.labels is None:
         v = (output.v1, output.v2)[which]
         return ", ".join(f"{x:.4g}" for x in v[:3]) + " …" * (len(v) > 3)
-    chance = softmax(head.logits((output.u1, output.u2)[which][None])).max()
+    chance = chances(head, (output.u1, output.u2)[which][None])[0]
     return f"{escape(trace.subject.class_names[trace.labels[which]])} ({chance:.1%})"
 
 

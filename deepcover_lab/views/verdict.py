@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from deepcover_lab.criteria.changes import flips
-from deepcover_lab.criteria.features import Feature
 from deepcover_lab.search.results import Witness
 from deepcover_lab.subject.domain import LEVELS
 from deepcover_lab.views.canvas import MINUS, escape, number
+from deepcover_lab.views.names import pair_name
 from deepcover_lab.views.scene import Scene
 
 if TYPE_CHECKING:
@@ -89,17 +89,16 @@ def table_html(scene: Scene) -> str:
 
 
 def verdict_html(witness: Witness, subject: "Subject | None") -> str:
-    condition = witness.condition.layer if witness.criterion.whole_layer else feature_name(witness.condition)
     facts = [distance_text(witness, subject), "decisive" if witness.decisive else "not decisive"]
+    chips = [f'<span class="dc-chip">{escape(fact)}</span>' for fact in facts]
     if witness.labels:
         before, after = (subject.class_names[label] if subject else label for label in witness.labels)
         changes = f"{'adversarial' if witness.adversarial else 'label changes'}: {before} → {after}"
-        facts.append(f"label stays {before}" if witness.labels[0] == witness.labels[1] else changes)
-    chips = " ".join(f'<span class="dc-chip">{escape(fact)}</span>' for fact in facts)
+        label = f"label stays {before}" if witness.labels[0] == witness.labels[1] else changes
+        chips.append(f'<span class="dc-chip{" dc-fooled" * witness.adversarial}">{escape(label)}</span>')
     return (
-        f'<div class="dc-message dc-good dc-verdict" role="status"><b>Covered: {escape(condition)} → '
-        f"{escape(feature_name(witness.decision))}</b> {chips} "
-        f"<small>{FOUND_BY[witness.method]}, confirmed by Keras</small></div>"
+        f'<div class="dc-message dc-good dc-verdict" role="status"><b>Covered: {escape(pair_name(witness))}</b> '
+        f"{' '.join(chips)} <small>{FOUND_BY[witness.method]}, confirmed by Keras</small></div>"
     )
 
 
@@ -112,12 +111,6 @@ def title_html(subject: "Subject") -> str:
         f'<div class="dc-title"><b>{escape(subject.name)}</b><span class="dc-chip">{score}</span>'
         f"<small>{size}</small></div>"
     )
-
-
-def feature_name(feature: Feature) -> str:
-    count = len(feature.neurons)
-    inside = ", ".join(map(str, feature.neurons)) if count <= 4 else f"{count:,} neurons"
-    return f"{feature.layer}[{inside}]"
 
 
 def distance_text(witness: Witness, subject: "Subject | None") -> str:

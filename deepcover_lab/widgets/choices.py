@@ -71,6 +71,17 @@ class Choices:
             raise InputError("constraints must be a function of a Pyomo model, or None.")
         return replace(new, criterion=criterion, condition=condition, decision=decision)
 
+    def clicked(self, subject: "Subject", layer: str, neurons: list[int], adds: bool) -> dict[str, Any]:
+        """The changes that a click asks for. Outside the pair's layers it picks a decision, if anything feeds it."""
+        is_fed = any(layer == target for _, target in subject.adjacent)
+        role = "condition" if layer == self.condition.layer or not is_fed else "decision"
+        if role == "condition" and self.criterion.whole_layer:
+            return {"decision": (layer, neurons)} if is_fed else {"condition": layer}
+        old = getattr(self, role)
+        if adds and old.layer == layer:
+            neurons = sorted(set(old.neurons) ^ set(neurons)) or neurons
+        return {role: (layer, neurons)}
+
     @property
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in NAMES[3:]}

@@ -1,22 +1,18 @@
 """How results draw themselves in a notebook: as plain HTML, which a saved notebook keeps."""
 
-import base64
-import io
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from PIL import Image
 
 from deepcover_lab.search.results import Witness
 from deepcover_lab.views import inputs, verdict
 from deepcover_lab.views.canvas import escape, number
 from deepcover_lab.views.scene import Scene
+from deepcover_lab.views.thumbnails import pair_thumbnails
 from deepcover_lab.widgets import style
 
 if TYPE_CHECKING:
     from deepcover_lab.coverage.suite import Suite
-
-SIDE = 140  # pixels
 
 
 def display_witness(witness: Witness, **_options: Any) -> dict[str, str]:
@@ -46,24 +42,14 @@ def _inputs_html(witness: Witness) -> str:
     else:
         picture = sides if len(sides := np.squeeze(witness.x1).shape) > 1 else None
         low, span = np.array(min(x1.min(), x2.min())), np.array(np.ptp([x1, x2]) or 1.0)
-    moves = (x2 - x1) / span
     if picture is None:
         names = subject.columns if subject else None
         rows = "".join(
             f"<tr><th>{escape(names[i]) if names else f'x[{i}]'}</th><td>{x1[i]:.6g}</td><td>{x2[i]:.6g}</td>"
             f"<td>{number(x2[i] - x1[i])}</td></tr>"
-            for i in inputs.moving_most(moves)
+            for i in inputs.moving_most((x2 - x1) / span)
         )
         return f"<table><tr><th>moves most</th><th>x1</th><th>x2</th><th>difference</th></tr>{rows}</table>"
-    images = {name: inputs.as_rgb((x - low) / span, picture) for name, x in (("x1", x1), ("x2", x2))}
-    images["difference"] = inputs.difference_as_rgb(moves / (np.abs(moves).max() or 1), picture)
-    figures = (
-        f'<div>{name}<br><img alt="{name}" width="{SIDE}" src="data:image/png;base64,{_png(image)}"></div>'
-        for name, image in images.items()
-    )
-    return f'<div class="dc-stills">{"".join(figures)}</div>'
-
-
-def _png(image: np.ndarray) -> str:
-    Image.fromarray(np.rint(255 * image.clip(0, 1)).astype(np.uint8)).save(file := io.BytesIO(), "png")
-    return base64.b64encode(file.getvalue()).decode()
+    images = pair_thumbnails((x1 - low) / span, (x2 - low) / span, picture)
+    figures = "".join(f"<div>{name}<br>{image}</div>" for name, image in images.items())
+    return f'<div class="dc-stills">{figures}</div>'

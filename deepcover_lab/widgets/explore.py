@@ -21,6 +21,8 @@ from deepcover_lab.widgets.slider import PathSlider
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
+MISSED = "<small>No {} witness turned up for this pair. Try a larger radius, or another pair.</small>"
+
 
 class Explore(widgets.VBox):
     def __init__(self, subject: "Subject", controls: Controls, signs: Signs) -> None:
@@ -55,6 +57,8 @@ class Explore(widgets.VBox):
         self._signs.follow(choices)
         if isinstance(outcome, Scene):
             self._show_scene(outcome)
+            if choices.goal != "closest" and not remark and not getattr(outcome.witness, choices.goal):
+                self.message.value += MISSED.format(choices.goal)
         else:
             self.blank_signs()
             if isinstance(outcome, NotFound):

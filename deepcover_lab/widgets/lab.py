@@ -1,7 +1,6 @@
 """The lab: its state as traits, the searches that follow from it, and its tabs."""
 
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import ipywidgets as widgets
@@ -17,8 +16,8 @@ from deepcover_lab.widgets.adopt import adopted
 from deepcover_lab.widgets.choices import NAMES, Choices
 from deepcover_lab.widgets.controls import Controls
 from deepcover_lab.widgets.explore import Explore
+from deepcover_lab.widgets.lab_tabs import LabTabs
 from deepcover_lab.widgets.signs import Signs
-from deepcover_lab.widgets.tabs import LazyTabs
 from deepcover_lab.widgets.worker import Cancelled, Worker
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ class Lab(widgets.VBox):
         self._signs = Signs(subject, style.guarded(self._pick, self._refuse), self._move)
         self._explore = Explore(subject, Controls(subject, self.choose, self._refuse), self._signs)
         self._explore.slider.observe(self._move, "value")
-        self._tabs = LazyTabs(self._makers(), self._update_tab)
+        self._tabs = LabTabs(self, self._explore)
         check_choice("tab", tab, self._tabs.titles)
         self._tabs.get("Explore")
         self.children = [
@@ -98,6 +97,13 @@ class Lab(widgets.VBox):
         self._begin(choices, lambda _: self._drawable(choices, result), NOT_SEARCHED)
         self.tab = "Explore"
 
+    def explain(self, number: int) -> None:
+        """Open a mislabelled input in Step, beside the nearest input of its class that the model gets right."""
+        self._tabs.step_follows = False
+        self._tabs.outdate()
+        self.step.show(number)
+        self.tab = "Step"
+
     def wait(self, timeout: float | None = None) -> Witness | NotFound | None:
         """The result, once it is on show. A search's error is raised here too."""
         if not self._worker.wait(timeout):
@@ -139,35 +145,10 @@ class Lab(widgets.VBox):
         self._tabs.selected_index = self._tabs.titles.index(title)
 
     step = property(lambda self: self._tabs.get("Step"))
-    plane = property(lambda self: self._tabs.get("Plane") if "Plane" in self._tabs.titles else None)
+    mistakes = property(lambda self: self._tabs.get("Mistakes"))
+    plane = property(lambda self: self._tabs.get("Plane"))
     coverage = property(lambda self: self._tabs.get("Coverage"))
     lp = property(lambda self: self._tabs.get("LP"))
-
-    def _makers(self) -> dict[str, Callable[[], Any]]:
-        def later(name: str, *arguments: Any) -> Callable[[], Any]:
-            return lambda: getattr(import_module(f"{__package__}.{name.lower()}_tab"), f"{name}Tab")(
-                *arguments
-            )
-
-        plane = {"Plane": later("Plane", self.subject)} if self.subject.flat.shape[1] == 2 else {}
-        coverage = later("Coverage", self.subject, self.show)
-        makers = {"Explore": lambda: self._explore, "Step": later("Step", self.subject)}
-        return makers | plane | {"Coverage": coverage, "LP": later("Lp", self._solve_lp)}
-
-    def _solve_lp(self) -> None:
-        self.choose(method="lp")
-
-    def _update_tab(self, title: str, content: Any) -> str | None:
-        witness = self.witness
-        if title == "LP":
-            content.show(self.error or self.result)
-        elif title == "Plane" and witness:
-            content.show(witness)
-        elif title == "Step" and witness:
-            content.show(witness.x1, witness.x2)
-        if title in ("Step", "Plane") and not witness and not self._busy:
-            return "Explore has no witness for its pair, so this tab keeps the inputs that it had."
-        return None
 
     @traitlets.validate(*NAMES)
     def _checked(self, proposal: Any) -> Any:
@@ -190,23 +171,13 @@ class Lab(widgets.VBox):
             self.choose(**{change.name: change.new})
 
     def _pick(self, layer: str, neurons: list[int], adds: bool) -> None:
-        """A click outside the pair's layers moves the pair there: as the decision, if anything feeds it."""
-        choices = self._choices
-        is_fed = any(layer == target for _, target in self.subject.adjacent)
-        role = "condition" if layer == choices.condition.layer or not is_fed else "decision"
-        if role == "condition" and choices.criterion.whole_layer:
-            self.choose(**({"decision": (layer, neurons)} if is_fed else {"condition": layer}))
-            return
-        old = getattr(choices, role)
-        if adds and old.layer == layer:
-            neurons = sorted(set(old.neurons) ^ set(neurons)) or neurons
-        self.choose(**{role: (layer, neurons)})
+        self.choose(**self._choices.clicked(self.subject, layer, neurons, adds))
 
     def _begin(self, choices: Choices, job: Callable[[Cancelled], Outcome], remark: str = "") -> None:
         if self.comm is None:
             raise InputError("This lab is closed. Open another with dc.lab(subject).")
         self._worker.cancel()
-        self._busy, self._scene = True, None
+        self._busy, self._scene, self._tabs.step_follows = True, None, True
         self._explore.searching()
         self._publish(choices, None)
         if self._choices is choices:  # an observer may have chosen again

@@ -12,7 +12,7 @@ from deepcover_lab.search.results import NotFound, Witness
 from deepcover_lab.views import lp_text
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets import style
-from deepcover_lab.widgets.worker import Worker
+from deepcover_lab.widgets.panel import Panel
 
 QUICK = 400_000  # rows times variables; a larger Pyomo model is built only when asked for
 NO_LP = {
@@ -22,25 +22,21 @@ NO_LP = {
 }
 
 
-class LpTab(widgets.VBox):
+class LpTab(Panel):
     """`solve` searches the pair on show again, with the LP."""
 
     def __init__(self, solve: Callable[[], None]) -> None:
+        super().__init__()
         self._lp: SolvedLp | None = None
-        self._reader, self._writer = Worker(), Worker()
-        self.message, self._saved = style.MessageBox(), style.MessageBox()
+        self._writer, self._saved = self.new_worker(), style.MessageBox()
         self._facts, self._tight, self._model = widgets.HTML(), widgets.HTML(), widgets.HTML()
         self.file_name = widgets.Text("pair.lp", description="File name", layout={"width": "200px"})
         self.save_button = widgets.Button(
             description="Save the LP", tooltip="In CPLEX LP format, with every row"
         )
-        self._build = widgets.Button(description="Show the model")
+        self._build = self.button("Show the model", self._read)
         self.save_button.on_click(self._saved.guard(self._save))
-        self._build.on_click(self._read)
-        self.solve_button = widgets.Button(
-            description="Search this pair with the LP", button_style="primary", layout={"width": "220px"}
-        )
-        self.solve_button.on_click(self.message.guard(lambda _: solve()))
+        self.solve_button = self.button("Search this pair with the LP", solve, button_style="primary")
         self._body = widgets.VBox(
             [
                 style.card("The LP", self._facts),
@@ -54,13 +50,13 @@ class LpTab(widgets.VBox):
                 ),
             ]
         )
-        super().__init__([self.message, self.solve_button, self._body])
+        self.fill(self.notice, style.controls(self.solve_button), self._body)
 
     def show(self, outcome: Witness | NotFound | Exception | None) -> None:
         """None stands for a search that is still running."""
-        self._reader.cancel()
+        self._worker.cancel()
         self._lp = lp = outcome.lp if isinstance(outcome, Witness) else None
-        self._model.value = self._saved.value = self.message.value = ""
+        self._model.value = self._saved.value = self.notice.value = ""
         style.set_visible(self._body, lp is not None)
         style.set_visible(self.solve_button, isinstance(outcome, Witness) and lp is None)
         if lp is None:
@@ -71,33 +67,22 @@ class LpTab(widgets.VBox):
         if lp.variables * lp.constraints <= QUICK:
             self._read()
 
-    def wait(self, timeout: float | None = None) -> bool:
-        return self._reader.wait(timeout) and self._writer.wait(timeout)
-
-    def close(self) -> None:
-        if self.comm is not None:
-            self._reader.close()
-            self._writer.close()
-            self._lp = None
-            style.close_children(self)
-        super().close()
-
     def _explain(self, outcome: Witness | NotFound | Exception | None) -> None:
         if isinstance(outcome, Exception):
-            self.message.error(outcome)
+            self.notice.error(outcome)
         elif isinstance(outcome, NotFound):
-            self.message.say(f"There is no witness, and so no LP to show. {outcome.reason} {outcome.advice}")
+            self.notice.say(f"There is no witness, and so no LP to show. {outcome.reason} {outcome.advice}")
         else:
-            self.message.say(NO_LP[outcome.method] if outcome else "Searching…")
+            self.notice.say(NO_LP[outcome.method] if outcome else "Searching…")
 
-    def _read(self, _button: Any = None) -> None:
+    def _read(self) -> None:
         def done(text: str) -> None:
             self._model.value = f'<pre class="dc-model" tabindex="0">{escape(text)}</pre>'
 
         if lp := self._lp:
             style.set_visible(self._build, False)
             self._model.value = "Building the model…"
-            self._reader.submit(lambda _: lp_text.model_text(lp.model(), lp.tight), done, self.message.error)
+            self.work(lambda: lp_text.model_text(lp.model(), lp.tight), done)
 
     def _save(self, _button: Any) -> None:
         lp, path = self._lp, Path(self.file_name.value.strip())

@@ -26,16 +26,17 @@ def open_lab(arguments: list[tuple[str | None, str]], namespace: dict[str, Any])
     from deepcover_lab.widgets.choices import NAMES
     from deepcover_lab.widgets.lab import lab
 
+    for_lab = [*NAMES, "witness", "tab"]
     for keyword, _ in arguments:
         if keyword:
-            check_choice("option", keyword, [*list(signature(Subject).parameters)[2:], *NAMES])
+            check_choice("option", keyword, [*list(signature(Subject).parameters)[2:], *for_lab])
     try:
         values = [(keyword, eval(code, namespace)) for keyword, code in arguments]
     except NameError as error:
         raise InputError(f"The notebook has no {error.name!r}. {USAGE}") from None
     given = [value for keyword, value in values if not keyword]
-    choices = {keyword: value for keyword, value in values if keyword and keyword in NAMES}
-    options = {keyword: value for keyword, value in values if keyword and keyword not in NAMES}
+    choices = {keyword: value for keyword, value in values if keyword and keyword in for_lab}
+    options = {keyword: value for keyword, value in values if keyword and keyword not in for_lab}
     if len(given) in (2, 3):
         return lab(Subject(*given, **options), **choices)
     if len(given) > 3 or options:

@@ -1,4 +1,4 @@
-"""What the stepper, the plane and the opener share: background work, errors on show, and closing."""
+"""What the tabs and the opener share: background work, errors on show, and closing."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -30,7 +30,7 @@ class Panel(w.VBox):
         return f"<{type(self).__name__}>"
 
     def fill(self, *children: w.Widget) -> None:
-        self.children = [style.stylesheet(), w.HTML(STYLE, layout={"display": "none"}), *children]
+        self.children = [style.stylesheet(), style.hidden(STYLE), *children]
 
     def new_worker(self) -> Worker:
         self._workers.append(Worker())
@@ -39,10 +39,9 @@ class Panel(w.VBox):
     def work(self, job: Callable[[], Any], done: Callable[[Any], object], on: Worker | None = None) -> None:
         (on or self._worker).submit(lambda _cancelled: job(), done, self.fail)
 
-    def wait(self) -> None:
-        """Block until the background work is done and shown."""
-        for worker in self._workers:
-            worker.wait()
+    def wait(self, timeout: float | None = None) -> bool:
+        """Block until the background work is done and shown. False if a part of it outlasts `timeout` seconds."""
+        return all(worker.wait(timeout) for worker in self._workers)  # in the order that they hand work on
 
     def guarded(self, action: Callable[..., object]) -> Callable[..., None]:
         return style.guarded(action, self.fail)

@@ -10,7 +10,7 @@ from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError
 from deepcover_lab.export.report import write_report
 from deepcover_lab.widgets import style
-from deepcover_lab.widgets.sweep_controls import sized
+from deepcover_lab.widgets.style import sized
 
 
 class SaveBox(ui.VBox):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import ipywidgets as w
 import numpy as np
 
+from deepcover_lab.debug.cause import Cause
 from deepcover_lab.debug.tracing import Trace, trace
 from deepcover_lab.errors import InputError
 from deepcover_lab.views import palette
@@ -14,15 +15,16 @@ from deepcover_lab.views import trace as views
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.heatmap import Heatmap, Mark, Row, flipped, signed
 from deepcover_lab.views.mosaic import Mosaic
+from deepcover_lab.widgets.cause_card import CauseCard
 from deepcover_lab.widgets.host import BokehHost
 from deepcover_lab.widgets.panel import Panel
-from deepcover_lab.widgets.style import card, controls, set_visible, styled
+from deepcover_lab.widgets.picker import Picker
+from deepcover_lab.widgets.style import card, controls, hidden, set_visible, styled
 
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
 HINT = "Orange is + and blue is −. Click a neuron; drag or shift-click to edit several."
-MOST_MISTAKES = 200
 MOST_OUTLINES = 60  # more would hide the values; they are still listed
 SHOWN = {"u, before": "u", "v, activated": "v"}
 
@@ -35,20 +37,19 @@ class StepTab(Panel):
         self.subject = subject
         self.trace: Trace | None = None
         self.chosen: list[int] = []  # the neurons that an edit applies to
-        self._drawing = (
-            threading.RLock()
-        )  # a new trace arrives on the worker's thread, a step on the kernel's
+        self._drawing = threading.RLock()  # traces arrive on the worker's thread, steps on the kernel's
         self._profiler = self.new_worker()
         self._mosaics: dict[tuple[str, int], Mosaic] = {}
         self._heatmap = Heatmap(["at x1", "at x2", "changed sign"], self.guarded(self._picked), 820)
         self.host = BokehHost(self._heatmap.figure)
-        self.path, self.table, self.heading, self.effect, self.profile = (
-            styled(w.HTML(), "dc-trace") for _ in range(5)
-        )
+        self.table, self.heading, self.effect, self.profile = (styled(w.HTML(), "dc-trace") for _ in range(4))
+        self.path = styled(Picker(self.guarded(self._go_to)), "dc-trace")
+        self.why = CauseCard(self, self._put_back)
         self._caption = styled(w.HTML(), "dc-soft")
         inputs, steps, edits = self._input_controls(), self._step_controls(), self._neuron_controls()
         self._body = w.VBox(
             [
+                self.why,
                 card("Layers", steps, self.path, note=views.DIFFERENCE),
                 card("This layer", self._caption, self.host, self.table, note=HINT),
                 card(
@@ -57,12 +58,9 @@ class StepTab(Panel):
             ]
         )
         set_visible(self._body, False)
-        # The styles go in once: a new <style> at each step would restyle the whole page.
-        styles = w.HTML(views.styled(""), layout={"display": "none"})
+        styles = hidden(views.styled(""))  # once: a new <style> at each step would restyle the whole page
         self.fill(styles, inputs, self.notice, styled(self._body, "dc-suite"))
-        self.show(
-            *(self.mistakes.options[0][1:] if self.mistakes.options else (0, min(1, len(subject.x) - 1)))
-        )
+        self.show(0, min(1, len(subject.x) - 1))
 
     def show(self, x1: Any, x2: Any = None) -> None:
         """Takes what `trace` takes: two inputs or their numbers, a Witness, or one mislabelled input."""
@@ -72,24 +70,23 @@ class StepTab(Panel):
             return trace(self.subject, x1, x2)
 
         self.notice.say("Running the model…")
-        self.work(job, self._traced)
+        self.work(job, partial(self._traced, x1_was_given=x2 is not None))
 
     def step(self, by: int) -> None:
-        self.layer.index = int(np.clip(self.layer.index + by, 0, len(self.subject.layers) - 1))
+        self._go_to(self.layer.index + by)
+
+    def _go_to(self, place: int) -> None:
+        self.layer.index = int(np.clip(place, 0, len(self.subject.layers) - 1))
 
     def _input_controls(self) -> w.Box:
-        subject, names = self.subject, self.subject.class_names
         self.numbers = [w.Text(description=f"{x}: input no.", continuous_update=False) for x in ("x1", "x2")]
-        wrong = np.flatnonzero(subject.truth != subject.predictions)[:MOST_MISTAKES].tolist()
-        offers = [
-            (f"#{n}: {names[subject.truth[n]]}, labelled {names[subject.predictions[n]]}", n) for n in wrong
-        ]
-        self.mistakes = w.Dropdown(description="Or a mislabelled input as x2", options=offers)
-        set_visible(self.mistakes, bool(offers))
         for number in self.numbers:
             self.on(number, self._typed)
-        self.on(self.mistakes, lambda: self.show(self.mistakes.value))
-        return controls(*self.numbers, styled(self.mistakes, "dc-long"))
+        self.nearest = self.button(
+            "Compare x2 with the nearest correct input", lambda: self.show(self._shown.numbers[1])
+        )
+        set_visible(self.nearest, False)
+        return controls(*self.numbers, self.nearest)
 
     def _step_controls(self) -> w.Box:
         self.layer = w.Dropdown(description="Layer", options=self.subject.layers)
@@ -154,18 +151,27 @@ class StepTab(Panel):
     def _edit(self, to: str) -> None:
         self.work(partial(self._shown.what_if, (self.layer.value, self.chosen), to), self._edited)
 
+    def _put_back(self, cause: Cause) -> None:
+        """Goes to the cause's layer, and makes it the only edit."""
+        self.layer.value = cause.layer
+        layer, strongest = self._shown.unedited[self.layer.value], cause.parts[cause.chosen[0]]
+        self._choose(cause.places, int(strongest[np.abs(layer.v2 - layer.v1)[strongest].argmax()]))
+        self.work(partial(self._shown.unedited.what_if, (layer.name, cause.places)), self._edited)
+
     def _undo(self) -> None:
         self.work(lambda: self._shown.unedited, self._edited)
 
-    def _traced(self, traced: Trace) -> None:
+    def _traced(self, traced: Trace, x1_was_given: bool) -> None:
         with self._drawing:
             self.trace = traced
             with self.quietly():
                 for box, number in zip(self.numbers, traced.numbers):
                     box.value, box.placeholder = "" if number is None else str(number), "not in the data"
-                if self.mistakes.value != traced.numbers[1]:
-                    self.mistakes.index = None
                 self.layer.index = 0
+            second = traced.numbers[1]
+            wrong = self.subject.truth != self.subject.predictions
+            set_visible(self.nearest, x1_was_given and second is not None and wrong[second])
+            self.why.show(traced)
             self._enter_layer()
             set_visible(self._body, True)
             self.notice.clear()

@@ -24,7 +24,11 @@ def style_html() -> str:
 
 def stylesheet() -> widgets.HTML:
     """Invisible. It styles whatever is inside a widget with the class `dc-lab`."""
-    return widgets.HTML(style_html(), layout={"display": "none"})
+    return hidden(style_html())
+
+
+def hidden(styles: str) -> widgets.HTML:
+    return widgets.HTML(styles, layout={"display": "none"})
 
 
 def styled(widget: W, *classes: str) -> W:
@@ -53,6 +57,11 @@ def row(*children: widgets.Widget) -> widgets.Box:
 def controls(*children: widgets.Widget) -> widgets.Box:
     """A wrapping line of controls, each with its description above it."""
     return styled(widgets.Box(children), "dc-controls")
+
+
+def sized(control: W, width: int) -> W:
+    control.layout.width = f"{width}px"
+    return control
 
 
 def set_visible(widget: widgets.DOMWidget, visible: bool) -> None:

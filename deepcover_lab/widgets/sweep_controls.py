@@ -19,11 +19,6 @@ SAMPLES = (20, 50, 100, 200, 500, 1000, 5000)
 TOP_KS = (1, 3, 5, 10, 20)
 
 
-def sized(control: Any, width: int) -> Any:
-    control.layout.width = f"{width}px"
-    return control
-
-
 class SweepControls(ui.VBox):
     def __init__(self, subject: "Subject", on_change: Callable[[], object]) -> None:
         sample, omega = next(rest for most, *rest in DEFAULTS if subject.network.neurons <= most)
@@ -51,7 +46,7 @@ class SweepControls(ui.VBox):
         widths = {self.criterion: 70, self.goal: 112, self.layers: 170, self.sample: 90, self.top_k: 85}
         widths |= {self.omega: 118, self.radius: 72, self.starts: 96}
         self._meaning, self._on_change = ui.HTML(), on_change
-        super().__init__([style.controls(*map(sized, widths, widths.values())), self._meaning])
+        super().__init__([style.controls(*map(style.sized, widths, widths.values())), self._meaning])
         self._explain()
         for control in widths:
             control.observe(self._changed, "value")

@@ -28,8 +28,10 @@ class LazyTabs(widgets.Tab):
         return self.titles[self.selected_index or 0]
 
     def get(self, title: str) -> Any:
-        """The tab's content, built and up to date."""
+        """The tab's content, built and up to date; None if there is no such tab."""
         with self._lock:
+            if title not in self._makers:
+                return None
             if title not in self._built:
                 self._built[title] = self._makers[title]()
                 self.children[self.titles.index(title)].children = [self._built[title]]

@@ -28,3 +28,18 @@ def open_notebook(browser, server):
     """
     with ExitStack() as pages:
         yield lambda cells, **options: pages.enter_context(NotebookPage(server, browser, cells, **options))
+
+
+@pytest.fixture(scope="module")
+def lone_tab(request, browser, server):
+    """The tab that the test module names in `TAB`, alone in a cell as `tab`, on the toy model."""
+    name = request.module.TAB
+    cell = f"""
+import deepcover_lab as dc
+from deepcover_lab.widgets.{name.lower()}_tab import {name}Tab
+(tab := {name}Tab(dc.example("toy"))).wait()
+tab
+"""
+    with NotebookPage(server, browser, [cell], viewport=(1440, 1400)) as opened:
+        opened.page.wait_for_selector(".deepcover-host:not([data-paints='0'])")
+        yield opened

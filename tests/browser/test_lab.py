@@ -124,6 +124,15 @@ def test_the_other_tabs_open_on_the_witness(lab):
     assert not lab.root.locator(".dc-error").count()
 
 
+def test_a_mislabelled_input_is_two_clicks_from_being_mended(lab):
+    lab.open_tab("Mistakes")
+    lab.root.locator(".dc-cards button:visible").first.press("Enter")
+    lab.root.locator(".dct-labels", has_text="should be").wait_for()
+    lab.root.locator(".dct-causes button", has_text="hidden3").click()
+    lab.root.locator(".dct-here", has_text="hidden3 edited").wait_for()
+    assert "should be" not in lab.root.locator(".dct-labels").inner_text()
+
+
 def test_a_table_is_drawn_as_bars_and_two_labs_keep_apart(lab):
     other = second_lab(lab, "dc.example('cancer')")
     assert other.root.locator(".dc-scores", has_text="malignant").count()

@@ -1,3 +1,8 @@
+import io
+
+import numpy as np
+from PIL import Image
+
 import deepcover_lab as dc
 from deepcover_lab.subject.backend import keras
 
@@ -22,7 +27,7 @@ def test_the_report_opens_offline_and_names_stay_text(browser, tmp_path):
     path = dc.write_report(dc.load_suite(tmp_path / "run.npz"), tmp_path / "report.html", witnesses=5)
 
     problems = []
-    with browser.new_context(offline=True) as context:
+    with browser.new_context(offline=True, color_scheme="dark") as context:
         page = context.new_page()
         page.on("request", lambda request: request.url == path.as_uri() or problems.append(request.url))
         page.on("pageerror", lambda error: problems.append(error))
@@ -33,6 +38,8 @@ def test_the_report_opens_offline_and_names_stay_text(browser, tmp_path):
         assert page.locator(".bk-Figure").count() == 3
         assert page.get_by_text("shows only 5 of the").is_visible()
         assert page.evaluate("() => [...document.images].map(image => image.naturalWidth)") == [8] * 15
+        ground = np.asarray(Image.open(io.BytesIO(page.locator(".bk-Figure").last.screenshot())))
+        assert ground[0, 0, :3].max() < 50 and ground[-2, 2, :3].max() < 50  # the plots follow a dark page
         page.mouse.move(*page.evaluate(PANEL))
         tip = page.locator(".bk-tooltip-row-value")
         tip.first.wait_for()

@@ -1,28 +1,14 @@
 import pytest
-from jupyter_driver import NotebookPage
 from playwright.sync_api import expect
 
-CELL = """
-import deepcover_lab as dc
-from deepcover_lab.widgets.step_tab import StepTab
-tab = StepTab(dc.example("toy"))
-tab.wait()
-tab
-"""
-
-
-@pytest.fixture(scope="module")
-def opened(browser, server):
-    with NotebookPage(server, browser, [CELL], viewport=(1440, 1400)) as notebook:
-        notebook.page.wait_for_selector(".deepcover-host:not([data-paints='0'])")
-        yield notebook
+TAB = "Step"
 
 
 @pytest.fixture
-def page(opened):
-    opened.execute("tab.show(0, 1); tab.wait()")
-    shows(opened.page, ".dct-path", "x2 #1")
-    return opened.page
+def page(lone_tab):
+    lone_tab.execute("tab.show(0, 1); tab.wait()")
+    shows(lone_tab.page, ".dct-path", "x2 #1")
+    return lone_tab.page
 
 
 def shows(page, selector, text):
@@ -49,6 +35,11 @@ def test_the_keyboard_steps_and_runs_to_a_flip(page):
     shows(page, ".dct-here", "hidden0 of 3 flip")
     press(page, "Run to first flip")
     shows(page, ".dct-here", "output")
+
+
+def test_a_click_on_a_layer_goes_there_and_keeps_the_focus(page):
+    page.locator("button.dct-stop", has_text="output").click()
+    shows(page, ".dct-here:focus", "output")
 
 
 def test_switching_a_neuron_off_changes_the_label_until_it_is_undone(page):

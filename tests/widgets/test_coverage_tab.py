@@ -56,9 +56,9 @@ def test_gaps_are_filled_only_while_the_controls_match(tab, subject):
 def test_the_list_and_the_gallery_open_pairs(tab, opened):
     tab.controls.goal.value = "adversarial"
     press(tab, "Generate")
-    tab.pairs.pair.index = 2
-    tab.pairs.button.click()
-    tab.gallery.children[1].children[0].children[1].click()
+    tab.view.pairs.pair.index = 2
+    tab.view.pairs.button.click()
+    tab.view.gallery.cards.pick(0)
     adversarial = [w for w in tab.suite.witnesses if w.adversarial]
     closest = min(adversarial, key=lambda w: w.distance)
     assert opened == [(adversarial[2], tab.suite.options), (closest, tab.suite.options)]
@@ -67,25 +67,25 @@ def test_the_list_and_the_gallery_open_pairs(tab, opened):
 def test_the_further_plots_are_drawn_on_request(tab):
     press(tab, "Generate")
     press(tab, "Compare with top 10")
-    assert "strongest" in tab._extra_plot.model.title.text.text
+    assert "strongest" in tab.view.extra_plot.model.title.text.text
     press(tab, "Time some LPs")
-    assert "LP size" in tab._extra_plot.model.children[0].title.text.text
+    assert "LP size" in tab.view.extra_plot.model.children[0].title.text.text
 
 
 def test_a_mistake_shows_in_the_widget_and_leaves_no_old_picture(tab):
     press(tab, "Measure")
     tab.controls.radius.value = 7
     press(tab, "Generate")
-    assert "radius must be" in tab.errors.value
+    assert "radius must be" in tab.notice.value
     assert tab.suite is None and not tab.buttons["Generate"].disabled
 
 
 def test_saving_never_replaces_another_runs_file(tab, tmp_path):
-    tab.files.file_name.value = str(tmp_path / "run")
+    tab.view.files.file_name.value = str(tmp_path / "run")
     press(tab, "Generate")
-    tab.files.save.click()
-    tab.files.report.click()
+    tab.view.files.save.click()
+    tab.view.files.report.click()
     press(tab, "Measure")
-    tab.files.save.click()
-    assert "already exists" in tab.files.message.value
+    tab.view.files.save.click()
+    assert "already exists" in tab.view.files.message.value
     assert dc.load_suite(tmp_path / "run.npz").kind == "generate" and (tmp_path / "run.html").exists()

@@ -299,3 +299,12 @@ def test_a_witness_draws_itself_with_or_without_its_subject(lab):
 def test_neurons_survive_being_written_and_read():
     assert write_neurons([0, 2, 3, 4, 9]) == "0, 2-4, 9"
     assert read_neurons("0, 2 - 4,9,", 10) == [0, 2, 3, 4, 9]
+
+
+def test_the_verdict_says_whether_the_goal_was_met(lab):
+    lab.goal = "adversarial"
+    assert lab.wait().adversarial and "dc-fooled" in lab._explore.message.value
+    assert "turned up" not in lab._explore.message.value
+    sure = int(lab.subject.values(lab.subject.x)["logits"].max(axis=1).argmax())
+    lab.choose(criterion=dc.DV(dc.Absolute(0.001)), start=sure, radius=0.004)
+    assert not lab.wait().adversarial and "No adversarial witness turned up" in lab._explore.message.value

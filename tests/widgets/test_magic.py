@@ -15,9 +15,9 @@ def magic():
 
 
 def test_the_magic_opens_a_lab_on_the_notebooks_variables(magic):
-    lab = magic("model x[: 5] y[:5] scale=1/2 name='{x} $x' criterion='DS'")
+    lab = magic("model x[: 5] y[:5] scale=1/2 name='{x} $x' criterion='DS' tab='Step'")
     assert (lab.subject.scale, lab.subject.name, len(lab.subject.x)) == (0.5, "{x} $x", 5)
-    assert lab.wait().criterion == dc.DS()
+    assert lab.wait().criterion == dc.DS() and lab.tab == "Step"
     lab.close()
 
 

@@ -1,0 +1,54 @@
+"""The Step tab's card that explains two different labels."""
+
+from collections.abc import Callable
+from functools import partial
+
+import ipywidgets as w
+
+from deepcover_lab.debug.cause import Cause
+from deepcover_lab.debug.tracing import Trace
+from deepcover_lab.views.mistakes import causes_html
+from deepcover_lab.widgets.panel import Panel
+from deepcover_lab.widgets.picker import Picker
+from deepcover_lab.widgets.style import controls, heading, set_visible, styled
+
+
+class CauseCard(w.VBox):
+    """`causes` grows in the background: the input's, then each layer's. `on_pick` gets a layer's when clicked."""
+
+    def __init__(self, panel: Panel, on_pick: Callable[[Cause], object]) -> None:
+        self.causes: list[Cause] = []
+        self._panel, self._worker = panel, panel.new_worker()
+        self.find = panel.button("Find the cause", self._find)
+        self.findings = styled(
+            Picker(panel.guarded(lambda place: on_pick(self.causes[place + 1]))), "dc-trace"
+        )
+        self._offer = controls(self.find)
+        title = heading("Why the labels differ", "each cause is confirmed by Keras")
+        super().__init__([title, self._offer, self.findings])
+        self.add_class("dc-card")
+
+    def show(self, trace: Trace) -> None:
+        """The search runs the model hundreds of times, so a large model waits for the button."""
+        self._worker.cancel()
+        self._trace, self.causes, self.findings.value = trace, [], ""
+        differ = trace.labels is not None and trace.labels[0] != trace.labels[1]
+        set_visible(self, differ)
+        set_visible(self._offer, True)
+        if differ and trace.subject.is_small:
+            self._find()
+
+    def _find(self) -> None:
+        set_visible(self._offer, False)
+        self.findings.value = "Searching…"
+        subject = self._trace.subject
+        self._search([None, *(name for name in subject.layers if name != subject.head.layer)])
+
+    def _search(self, layers: list[str | None]) -> None:
+        def found(cause: Cause) -> None:
+            self.causes.append(cause)
+            self.findings.value = causes_html(self._trace, self.causes)
+            self._search(layers[1:])
+
+        if layers:
+            self._panel.work(partial(self._trace.cause, layers[0]), found, self._worker)

@@ -1,0 +1,54 @@
+"""The Mistakes tab: the inputs that the model labels wrongly."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+import ipywidgets as w
+import pandas as pd
+
+from deepcover_lab.debug.mistakes import mistakes
+from deepcover_lab.views.mistakes import mistake_html
+from deepcover_lab.widgets.gallery import Gallery
+from deepcover_lab.widgets.panel import Panel
+from deepcover_lab.widgets.style import controls, set_visible, styled
+
+if TYPE_CHECKING:
+    from deepcover_lab.subject.subject import Subject
+
+PAGE, CARD_WIDTH = 24, 108
+
+
+class MistakesTab(Panel):
+    """`on_pick` gets the number of the input that is clicked."""
+
+    def __init__(self, subject: "Subject", on_pick: Callable[[int], object]) -> None:
+        super().__init__()
+        self._names = subject.class_names
+        self.kind = w.Dropdown(description="Kind of mistake")
+        self.on(self.kind, self._list)
+        pick = self.guarded(lambda mistake: on_pick(mistake.number))
+        self.gallery = Gallery("Mislabelled inputs", partial(mistake_html, subject), pick, PAGE, CARD_WIDTH)
+        self._body = w.VBox([controls(styled(self.kind, "dc-long")), self.gallery])
+        set_visible(self._body, False)
+        self.fill(self.notice, self._body)
+        self.notice.say("Running the model…")
+        self.work(partial(mistakes, subject), self._found)
+
+    def _found(self, found: pd.DataFrame) -> None:
+        self._mistakes = found
+        kinds = [
+            (f"{self._names[truth]}, labelled {self._names[label]} ({count:,})", (truth, label))
+            for (truth, label), count in found.value_counts(["truth", "label"]).items()
+        ]
+        with self.quietly():
+            self.kind.options, self.kind.index = [(f"all ({len(found):,})", ()), *kinds], 0
+        self._list()
+        set_visible(self._body, True)
+        self.notice.clear()
+
+    def _list(self) -> None:
+        listed = [
+            row for row in self._mistakes.itertuples() if self.kind.value in ((), (row.truth, row.label))
+        ]
+        self.gallery.show(listed, "The surest come first. Click one to find its cause.")
