@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.cli import commands, in_shell_terms, main
+from deepcover_lab.cli import commands, gates, in_shell_terms, main
 from deepcover_lab.coverage import sweep
 
 FILES = Path(dc.__file__).parent / "examples" / "files"
@@ -51,6 +51,22 @@ def test_fail_under_is_a_percentage(run):
     code, out, err = run("measure", *CANCER, "--fail-under", f"{share + 0.01}%")
     assert code == 1 and "below --fail-under" in err
     assert f"{share:.2f}%" in out and "decisive" in out and "top-m" in out
+
+
+def test_any_figure_can_gate_a_job_and_every_broken_limit_is_named(run):
+    run("generate", *CANCER, "--sample", 10, "--goal", "adversarial", "-o", "run.npz")
+    figures = json.loads(run("report", "run.npz", "--json")[1])
+    exact = [f"--{way}={name}={figures[name]}" for name in gates.OF_A_SUITE for way in ("min", "max")]
+    assert run("report", "run.npz", *exact)[0] == 0
+    code, _, err = run("report", "run.npz", "--min", "accuracy=100%", "--max", "adversarial-inputs=0")
+    assert code == 1 and "below --min accuracy=100%" in err and "above --max adversarial-inputs=0" in err
+    assert run("check", "run.npz", *CANCER, *(f"--min={name}=0" for name in gates.OF_A_REPLAY))[0] == 0
+    assert run("check", "run.npz", *CANCER, "--max", "still_adversarial=0")[0] == 1
+
+
+def test_a_limit_on_a_missing_figure_does_not_pass(run):
+    code, _, err = run("measure", *CANCER, "--max", "adversarial_share=5%")
+    assert code == 2 and "has no adversarial_share" in err
 
 
 def test_the_advice_in_a_refusal_works_as_typed(run, digits):
@@ -99,7 +115,8 @@ def test_check_fails_on_a_changed_model(run):
     model.get_layer("hidden1").bias.assign_add(1.0)
     model.save("changed.keras")
     code, out, _ = run("check", "run.npz", "changed.keras", "--fail-under", 100, "--json")
-    assert code == 1 and json.loads(out)["share"] < 1
+    assert code == 1 and json.loads(out)["share"] < 0.5
+    assert "run generate on it" in run("check", "run.npz", "changed.keras")[1]
 
 
 @pytest.mark.parametrize(
@@ -131,6 +148,9 @@ def test_light_commands_load_nothing_heavy(arguments, absent):
         (["generate", *CANCER, "--goal", "closet"], "Did you mean 'closest'"),
         (["generate", *CANCER, "--out", "nowhere/run.npz"], "cannot be saved"),
         (["generate", *CANCER, "--fail-under", "101"], "from 0 to 100"),
+        (["generate", *CANCER, "--max", "adversarial_share=40"], "0.4 or 40%"),
+        (["generate", *CANCER, "--max", "not_found=4%"], "is a count"),
+        (["generate", *CANCER, "--min", "hold=1"], "The figures are coverage"),
         (["check", "run.npz"], "Give the MODEL"),
         (["report", __file__], "not a DeepCover Lab suite"),
     ],

@@ -11,9 +11,9 @@ from typing import Any
 import deepcover_lab as dc
 from deepcover_lab.cli import printing
 from deepcover_lab.cli.arguments import PAIRS, criterion_of, given, subject_call, subject_of
-from deepcover_lab.cli.parser import BELOW_THRESHOLD, DONE, INTERRUPTED
+from deepcover_lab.cli.parser import DONE, FAILED, INTERRUPTED
 from deepcover_lab.cli.text import printable
-from deepcover_lab.coverage.suite import Suite, percent
+from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.launch import DEFAULT_FOLDER, launch
 
@@ -50,7 +50,7 @@ def run_measure(options: Namespace) -> int:
     _show(suite, options, neighbours=printing.records(neighbours))
     if not options.json:
         printing.print_neighbours(neighbours)
-    return _verdict("Coverage", suite.covered, suite.total, options)
+    return _verdict(printing.suite_json(suite), options)
 
 
 def run_generate(options: Namespace) -> int:
@@ -69,7 +69,7 @@ def run_generate(options: Namespace) -> int:
     if not suite.complete:
         _say(f"Interrupted. The work is saved: to carry on, run the same command with --out {path}")
         return INTERRUPTED
-    return _verdict("Coverage", suite.covered, suite.total, options)
+    return _verdict(printing.suite_json(suite), options)
 
 
 def run_check(options: Namespace) -> int:
@@ -82,7 +82,7 @@ def run_check(options: Namespace) -> int:
         printing.print_json(replay.summary | {"suite": printing.suite_json(replay.suite)})
     else:
         printing.print_replay(replay)
-    return _verdict("The share of witnesses that hold", replay.suite.covered, suite.covered, options)
+    return _verdict(replay.summary, options)
 
 
 def run_report(options: Namespace) -> int:
@@ -94,7 +94,7 @@ def run_report(options: Namespace) -> int:
         written["index"] = str(dc.write_images(suite, options.images))
         _say(f"Wrote {len(suite.inputs):,} inputs, listed in {written['index']}.")
     _show(suite, options, **written)
-    return _verdict("Coverage", suite.covered, suite.total, options)
+    return _verdict(printing.suite_json(suite), options)
 
 
 def _show(suite: Suite, options: Namespace, **more: Any) -> None:
@@ -104,12 +104,11 @@ def _show(suite: Suite, options: Namespace, **more: Any) -> None:
         printing.print_suite(suite)
 
 
-def _verdict(what: str, part: int, whole: int, options: Namespace) -> int:
-    share = part / whole if whole else 0.0
-    if round(100 * share, 10) >= options.fail_under:  # 100 * (29 / 100) falls short of 29
-        return DONE
-    _say(f"{what} is {percent(share)}, below --fail-under {options.fail_under:g}%.")
-    return BELOW_THRESHOLD
+def _verdict(figures: dict[str, Any], options: Namespace) -> int:
+    complaints = [complaint for gate in options.gates if (complaint := gate.complaint(figures))]
+    for complaint in complaints:
+        _say(complaint)
+    return FAILED if complaints else DONE
 
 
 def _check_replaceable(path: Path) -> None:

@@ -2,14 +2,15 @@
 
 import argparse
 import re
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from deepcover_lab.cli import text
+from deepcover_lab.cli import gates, text
 from deepcover_lab.launch import DEFAULT_FOLDER
 
-DONE, BELOW_THRESHOLD, MISTAKE, INTERRUPTED = 0, 1, 2, 130
-EXIT_CODES = "Exit codes: 0 done, 1 below --fail-under, 2 a mistake in the input, 130 interrupted."
+DONE, FAILED, MISTAKE, INTERRUPTED = 0, 1, 2, 130
+EXIT_CODES = "Exit codes: 0 done, 1 a limit is broken, 2 a mistake in the input, 130 interrupted."
 
 
 class Parser(argparse.ArgumentParser):
@@ -39,7 +40,11 @@ def build_parser() -> argparse.ArgumentParser:
         ("open", "open a model and its data in the lab", (_subject, _server)),
         ("measure", "count the pairs that the data already covers", (_subject, _pairs, _measuring, _results)),
         ("generate", "search for new tests", (_subject, _pairs, _searching, _results)),
-        ("check", "replay a saved suite on a model", (_suite, _other_model, _results)),
+        (
+            "check",
+            "replay a saved suite on a model",
+            (_suite, _other_model, partial(_results, figures=gates.OF_A_REPLAY)),
+        ),
         ("report", "write a saved suite as an HTML page, and as PNG files", (_suite, _files, _results)),
     ):
         command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
@@ -162,13 +167,19 @@ def _files(parser: argparse.ArgumentParser) -> None:
     add("--images", metavar="FOLDER", help="also write the inputs here, as PNG or CSV, with an index")
 
 
-def _results(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("results").add_argument
-    add("--json", action="store_true", default=False, help="print JSON and nothing else on standard output")
+def _results(parser: argparse.ArgumentParser, figures: list[str] = gates.OF_A_SUITE) -> None:
+    """--fail-under is about the first of the figures."""
+    group = parser.add_argument_group("results", f"The figures, as in the JSON: {', '.join(figures)}.")
+    add = partial(group.add_argument, dest="gates", action="append", default=[])
+    group.add_argument(
+        "--json", action="store_true", default=False, help="print JSON and nothing else on standard output"
+    )
     add(
         "--fail-under",
-        type=text.percentage,
-        default=0,
+        type=partial(gates.Gate.fail_under, figures[0]),
         metavar="PERCENT",
-        help="exit with 1 if the coverage (for check: the share of witnesses that hold) is lower",
+        help=f"the same as --min {figures[0]}=PERCENT%%",
     )
+    for flag, way in (("--min", "lower"), ("--max", "higher")):
+        read = partial(gates.Gate.read, flag, figures)
+        add(flag, type=read, metavar="FIGURE=VALUE", help=f"exit with 1 if the figure is {way}; repeatable")

@@ -17,6 +17,11 @@ from deepcover_lab.views import tables
 if TYPE_CHECKING:
     from deepcover_lab.coverage.recheck import Replay
 
+RETRAINED = (
+    "Witnesses lie close to where signs change, so any retraining undoes most of them, even a good one. "
+    "For a retrained model's coverage, run generate on it."
+)
+
 
 def print_json(data: dict[str, Any]) -> None:
     print(json.dumps(data, indent=2, allow_nan=False))
@@ -65,8 +70,10 @@ def print_replay(replay: "Replay") -> None:
     )
     print(f"{counts['hold']:,} of {counts['witnesses']:,} witnesses hold ({percent(replay.share)}).")
     if replay.original.about.class_names:
-        print(f"{counts['relabelled']:,} have a changed label.")
+        print(f"{counts['relabelled']:,} have a changed label, and {counts['mislabelled']:,} a wrong one.")
         print(f"{counts['still_adversarial']:,} of {counts['were_adversarial']:,} are still adversarial.")
+    if replay.share < 0.5:
+        print(RETRAINED)
 
 
 def _print_table(title: str, rows: Sequence[Sequence[str]]) -> None:

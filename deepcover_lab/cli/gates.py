@@ -1,0 +1,49 @@
+"""Limits on a result's figures, so that a CI job can pass or fail."""
+
+from argparse import ArgumentTypeError
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from deepcover_lab.cli import text
+from deepcover_lab.errors import InputError
+
+OF_A_SUITE = ["coverage", "accuracy", "decision_coverage", "decisive_share", "adversarial_share"]
+OF_A_SUITE += ["median_distance", "max_distance", "covered", "not_found", "adversarial_inputs"]
+OF_A_REPLAY = ["share", "hold", "relabelled", "mislabelled", "still_adversarial"]
+SHARES = ("accuracy", "coverage", "share", "distance")  # how the name of a figure from 0 to 1 ends
+
+
+class Gate(NamedTuple):
+    figure: str
+    limit: float
+    is_floor: bool
+    given_as: str
+
+    @classmethod
+    def read(cls, flag: str, figures: Sequence[str], typed: str) -> "Gate":
+        """Such as accuracy=98% or accuracy=0.98."""
+        name, _, value = typed.partition("=")
+        if (figure := name.replace("-", "_")) not in figures or not value:
+            raise ArgumentTypeError(f"{typed!r} is not FIGURE=VALUE. The figures are {', '.join(figures)}.")
+        is_share, is_percent = figure.endswith(SHARES), value.endswith("%")
+        limit = text.percentage(value) / 100 if is_percent else text.number(value)
+        if is_share and not 0 <= limit <= 1:
+            raise ArgumentTypeError(f"{figure} runs from 0 to 1. Write it like 0.4 or 40%.")
+        if is_percent and not is_share:
+            raise ArgumentTypeError(f"{figure} is a count, not a percentage.")
+        return cls(figure, limit, flag == "--min", f"{flag} {typed}")
+
+    @classmethod
+    def fail_under(cls, figure: str, typed: str) -> "Gate":
+        percent = text.percentage(typed)
+        return cls(figure, percent / 100, True, f"--fail-under {percent:g}%")
+
+    def complaint(self, figures: Mapping[str, Any]) -> str | None:
+        """None if the figure is within the limit."""
+        if (value := figures[self.figure]) is None:
+            raise InputError(f"This result has no {self.figure}, so {self.given_as} cannot be checked.")
+        excess = round(self.limit - value if self.is_floor else value - self.limit, 12)
+        if excess <= 0:
+            return None
+        shown = f"{100 * value:.6g}%" if self.figure.endswith(SHARES) else f"{value:,}"
+        return f"Failed: {self.figure} is {shown}, {'below' if self.is_floor else 'above'} {self.given_as}."
