@@ -56,7 +56,7 @@ def test_content_decides_and_the_file_is_untouched(tmp_path, suffix, name):
     model.save(tmp_path / f"saved{suffix}")
     path = shutil.move(tmp_path / f"saved{suffix}", tmp_path / name)
     before = path.read_bytes()
-    np.testing.assert_array_equal(open_model(path)(X), model(X))
+    np.testing.assert_array_equal(open_model(path).predict_on_batch(X), model.predict_on_batch(X))
     assert path.read_bytes() == before
     assert list(tmp_path.iterdir()) == [path]
 
@@ -64,7 +64,7 @@ def test_content_decides_and_the_file_is_untouched(tmp_path, suffix, name):
 def test_keras_operations_in_a_graph_are_not_custom_layers(tmp_path):
     start = keras.Input((3,))
     keras.Model(start, keras.ops.relu(start / 2)).save(tmp_path / "m.keras")
-    np.testing.assert_allclose(open_model(tmp_path / "m.keras")(X), np.maximum(X / 2, 0))
+    np.testing.assert_allclose(open_model(tmp_path / "m.keras").predict_on_batch(X), np.maximum(X / 2, 0))
 
 
 def layer(kind, name, *calls, **settings):
@@ -99,7 +99,7 @@ def test_old_settings_keep_their_meaning_and_a_missing_shape_is_inferred(tmp_pat
     )
     model = open_model(old_file(tmp_path / "m.h5", config, {"block/a": {"block/a/kernel:0": A}}))
     expected = np.clip(0.2 * np.maximum(X @ A, 0.1 * X @ A) + 0.5, 0, 1)
-    np.testing.assert_allclose(model(X), expected, atol=1e-6)
+    np.testing.assert_allclose(model.predict_on_batch(X), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("first_call", [0, 1])
@@ -112,7 +112,7 @@ def test_old_nested_model_called_twice_gets_its_weights_by_name(tmp_path, first_
     }
     weights = {"inner": {"b/kernel:0": B, "a/kernel:0": A}}
     model = open_model(old_file(tmp_path / "m.h5", {"class_name": "Model", "config": graph}, weights))
-    np.testing.assert_allclose(model(X), X @ A @ B @ A @ B, atol=1e-4)
+    np.testing.assert_allclose(model.predict_on_batch(X), X @ A @ B @ A @ B, atol=1e-4)
 
 
 def test_theano_convolutions_stay_true_convolutions(tmp_path):
@@ -121,7 +121,9 @@ def test_theano_convolutions_stay_true_convolutions(tmp_path):
     )
     path = old_file(tmp_path / "m.h5", config, {"c": {"kernel": A[0, :2, None, None]}}, backend="theano")
     expected = np.convolve(X[0], A[0, :2], "valid")
-    np.testing.assert_allclose(open_model(path)(X[:1, :, None])[0, :, 0], expected, atol=1e-6)
+    np.testing.assert_allclose(
+        open_model(path).predict_on_batch(X[:1, :, None])[0, :, 0], expected, atol=1e-6
+    )
 
 
 @pytest.mark.parametrize(
@@ -141,7 +143,7 @@ def test_archives_of_keras_2_open(tmp_path, groups):
             "config.json", json.dumps(chain(dense("a", batch_input_shape=[None, 3]), dense("b")))
         )
         archive.write(tmp_path / "w.h5", "model.weights.h5")
-    np.testing.assert_allclose(open_model(tmp_path / "m.keras")(X), X @ A @ B, atol=1e-5)
+    np.testing.assert_allclose(open_model(tmp_path / "m.keras").predict_on_batch(X), X @ A @ B, atol=1e-5)
 
 
 class Twice(keras.Layer):
