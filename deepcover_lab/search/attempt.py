@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ MARGIN = 2.5  # times the noise
 EASE = 0.01  # of a neuron's spread
 MAX_CUTS = 12
 TANGENTS = 8  # added at a time
-FEW_NEURONS = 512  # in a larger layer, only the inputs that reach the pair may move
+FEW_NEURONS = 512  # in a larger layer, only the inputs near the pair may move
 
 
 @dataclass(eq=False)
@@ -76,6 +77,16 @@ class Attempt:
         move = np.where(domain.tick > 0, domain.tick, radius / 32)
         return lp, repaired(self.region, domain.rounded(step), low, high, move)
 
+    @cached_property
+    def useful(self) -> Array:
+        """The inputs that the pair leans on, and those around them that can hold a disturbed neuron's sign."""
+        network, source = self.task.network, self.pairs.source
+        if network.layers[source].size <= FEW_NEURONS:
+            return np.ones_like(self._leaned_on)
+        nudge = self._leaned_on * self.task.gain * np.linspace(1, 2, len(self.origin))
+        u = network.run(np.stack([self.origin, self.origin + nudge]), [source])[source]
+        return self._leaned_on | (network.slopes(source, u[1:] - u[:1])[0] != 0)
+
     def _views(self) -> list[View]:
         task, network, criterion = self.task, self.task.network, self.task.criterion
         source, target = self.pairs.source, self.pairs.target
@@ -113,10 +124,10 @@ class Attempt:
         )
 
     def _screen(self) -> None:
-        """Without an LP: the radius that the hardest row needs alone, and the inputs worth moving."""
+        """Without an LP: the radius that the hardest row needs alone."""
         rows = np.concatenate([self.region.targets, self.region.extra_rows])
         slopes, need = self.region.slopes(rows), self.region.need[rows]
-        self.useful = slopes.any(axis=0) | (self.task.network.layers[self.pairs.source].size <= FEW_NEURONS)
+        self._leaned_on = slopes.any(axis=0)
         if self.goal == "decisive":  # the decision's row and its undone twin, together
             twins = [self.pairs.target in name for name in self.region.names(rows)]
             slopes, need = np.vstack([slopes, slopes[twins].sum(axis=0)]), np.append(need, need[twins].sum())

@@ -13,6 +13,7 @@ from deepcover_lab.search.schedule import PATIENCE, Round
 from deepcover_lab.search.task import Engine, Pairs, Task
 from deepcover_lab.search.wishes import Wishes
 
+WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
 OVERSHOOT = 1.25
 LOST = 0.5  # of what is needed: a move that gains less once it is rounded is made longer
 MAX_TURN = 30.0  # times the gradient: how much of the last one may be mixed in
@@ -80,6 +81,25 @@ def descend(
             break
         at = at if alive.all() else at.keep(alive)
     return np.concatenate(found), np.concatenate(steps)
+
+
+def within_reach(task: Task, pairs: Pairs, starts: Array, other_way: bool) -> Array:
+    """For each start: do its slopes leave any hope of meeting the pair's bounds within the radius?"""
+    hopeful = []
+    for rows in np.array_split(np.arange(len(starts)), -(-len(starts) // wave_size(task))):
+        x = task.starts.x[starts[rows]]
+        wishes = Wishes(task, pairs[rows], starts[rows], "closest", other_way)
+        done, gradient, need = wishes.pull(task.network, task.scaling(x), np.arange(len(x)))
+        slopes = np.zeros(x.shape) if done.all() else gradient * task.gain
+        down, up = task.domain.room(x)
+        best = np.where(slopes > 0, np.minimum(up, task.reach[-1]), np.maximum(down, -task.reach[-1]))
+        hopeful.append(done | (need <= OVERSHOOT * np.vecdot(slopes, best)))
+    return np.concatenate(hopeful)
+
+
+def wave_size(task: Task) -> int:
+    """How many attempts to make at once."""
+    return max(4, WAVE_VALUES // (task.network.neurons // 4 + task.starts.x.shape[1]))
 
 
 def _advance(at: Attempts, rounded: Array, gradient: Array, need: Array, task: Task) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from deepcover_lab.criteria.changes import Array
 from deepcover_lab.lp.arrays import MakeSolver, Rows
 from deepcover_lab.search.attempt import Attempt
+from deepcover_lab.search.descent import within_reach
 from deepcover_lab.search.ledger import Ledger
 from deepcover_lab.search.ranking import ranked_starts
 from deepcover_lab.search.schedule import Effort
@@ -78,9 +79,12 @@ class LpSearch:
         ways = [(False, self.effort.starts)] + [(True, SCREENED)] * (not task.criterion.decision.flips_sign)
         for other_way, most in ways:
             ranked = ranked_starts(task, pairs, self.goal, most, other_way)[0].tolist()
-            starts = [start for start in dict.fromkeys(known + ranked) if start >= 0]
-            for first in range(0, len(starts), SCREENED):
-                yield [(start, other_way) for start in starts[first : first + SCREENED]]
+            starts = np.array([start for start in dict.fromkeys(known + ranked) if start >= 0], int)
+            yield [(start, other_way) for start in starts[:SCREENED].tolist()]
+            if len(later := starts[SCREENED:]):  # for a stuck neuron, one batch rules out all of them
+                later = later[within_reach(task, pairs[np.zeros(len(later), int)], later, other_way)]
+            for first in range(0, len(later), SCREENED):
+                yield [(start, other_way) for start in later[first : first + SCREENED].tolist()]
 
     def _try_radii(self, attempt: Attempt) -> None:
         """With no witness yet, first the smallest radius that might do. Then the largest, and then by halves."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from deepcover_lab.criteria.changes import Array
 from deepcover_lab.errors import InputError, check_choice
-from deepcover_lab.search.descent import descend
+from deepcover_lab.search.descent import descend, wave_size
 from deepcover_lab.search.ledger import Ledger, Proposals
 from deepcover_lab.search.lp_search import LpOptions, LpSearch
 from deepcover_lab.search.ranking import ranked_starts
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
 MANY_LEFT, BARREN_WAVES = 32, 2  # so many hard pairs point to stuck neurons: stop once nothing turns up
-WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,7 @@ def _descend_in_waves(ledger: Ledger, goal: str, stage: Round, cancelled: Callab
     waiting = waiting[np.argsort(_place_in_group(ledger.condition[waiting]), kind="stable")]
     ranked = ranked_starts(task, ledger.pairs[waiting], goal, stage.last, stage.other_way)[:, stage.first :]
     pair, start = np.tile(waiting, ranked.shape[1]), ranked.T.ravel()
-    wave = max(4, WAVE_VALUES // (task.network.neurons // 4 + task.starts.x.shape[1]))
+    wave = wave_size(task)
     barren, may_give_up = 0, stage.gives_up and len(waiting) > MANY_LEFT
     while not cancelled() and not (may_give_up and barren >= BARREN_WAVES):
         wanted = ledger.is_open(goal)[pair] & (start >= 0)

@@ -57,7 +57,7 @@ def schedule(task: Task, pairs: Pairs, goal: str, has_lp: bool) -> Schedule:
     on_maps = len(task.network.layers[pairs.target].shape) > 1
     if has_lp and on_maps and goal == "closest" and not task.criterion.condition.omega:
         # Between feature maps a few pixels must keep many signs, which takes the LP's exactness.
-        return Schedule(near[:1] + near[-1:], LP_ALONE, far)
+        return Schedule(near[:1] + near[-1:], LP_ALONE, far[:1])
     return Schedule(_worthwhile(near + far, task, goal), LP_RESCUE, _worthwhile(HARD, task, goal))
 
 
