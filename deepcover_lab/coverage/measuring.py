@@ -108,7 +108,7 @@ def _suite(
 def _ranges(subject: "Subject", reference: Any) -> Ranges:
     if reference is None:
         return {}
-    x = read_data(reference, input_shape=subject.input_shape).x
+    x = read_data(reference, input_shape=subject.input_shape, columns=subject.columns).x
     return value_ranges(subject, subject.like_inputs(x))
 
 
@@ -184,9 +184,8 @@ class LazyValues:
             end = self._count + len(new)
             if end > len(self._values):
                 self._values.resize((min(2 * end, len(self._places)), self._values.shape[1]), refcheck=False)
-            self._values[self._count : end] = self._subject.values(self._subject.x[new], [self._layer])[
-                self._layer
-            ]
+            values = self._subject.values(self._subject.x[new], [self._layer])
+            self._values[self._count : end] = values[self._layer]
             self._places[new], self._count = np.arange(self._count, end), end
         return self._values[self._places[inputs]]
 

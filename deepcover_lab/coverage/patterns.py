@@ -40,20 +40,20 @@ class Patterns:
             twinned = [pd.Index(_sums(self.words[:, half::2])).duplicated(keep=False) for half in (0, 1)]
             groups = np.flatnonzero(twinned[0] | twinned[1])
         words = self.words[groups]
-        mixed, links = _mixed(words), []
+        mixed, links = _mixed(words), [np.zeros((0, 2), int)]
         sums = mixed.sum(axis=1)
         known = pd.Index(sums)
-        for neurons in features if len(groups) else ():
-            places, place = np.unique(neurons // 64, return_inverse=True)
-            mask = np.zeros(len(places), np.uint64)
-            np.bitwise_or.at(mask, place, np.uint64(1) << (neurons % 64).astype(np.uint64))
-            rows = np.flatnonzero(
-                words[:, places[0]] >> np.uint64(neurons[0] % 64) & np.uint64(1)
-            )  # each link once
-            flipped = _mixed(words[rows[:, None], places] ^ mask, places) - mixed[rows[:, None], places]
-            partners = known.get_indexer_for(sums[rows] + flipped.sum(axis=1))
-            links.append(np.column_stack([groups[rows[partners >= 0]], groups[partners[partners >= 0]]]))
-        yield np.concatenate([np.zeros((0, 2), int), *links])
+        for places, masks in _masks_by_place(features) if len(groups) else ():
+            outside = sums - mixed[:, places].sum(axis=1)
+            alike = np.flatnonzero(pd.Index(outside).duplicated(keep=False))
+            for rows in np.array_split(alike, 1 + alike.size * masks.size // BLOCK):
+                before = words[rows[:, None], places]
+                # Each link once: from the side where the feature's first word is the larger.
+                row, mask = np.nonzero(before[:, None, 0] > before[:, None, 0] ^ masks[:, 0])
+                flipped = _mixed(before[row] ^ masks[mask], places).sum(axis=1)
+                partners = known.get_indexer_for(outside[rows[row]] + flipped)
+                links.append(groups[np.column_stack([rows[row], partners])[partners >= 0]])
+        yield np.concatenate(links)
 
     def within(self, most: int) -> Iterator[Array]:
         """Links between groups that differ in at most this many signs."""
@@ -86,6 +86,17 @@ def links_for(patterns: Patterns, features: Array, allowance: Array) -> Iterator
     if (allowance == feature_sizes(features)).all():
         return patterns.apart_by(features)
     return patterns.within(int(allowance.max()))
+
+
+def _masks_by_place(features: Array) -> Iterator[tuple[Array, Array]]:
+    """The features that lie in the same words: those words' places, and (features, places) of bits."""
+    grouped: dict[tuple[int, ...], list[list[int]]] = {}
+    for neurons in features.tolist():
+        bits: dict[int, int] = {}
+        for neuron in sorted(neurons):
+            bits[neuron // 64] = bits.get(neuron // 64, 0) | 1 << neuron % 64
+        grouped.setdefault(tuple(bits), []).append(list(bits.values()))
+    return ((np.array(places), np.array(masks, np.uint64)) for places, masks in grouped.items())
 
 
 def _mixed(words: Array, places: Array | None = None) -> Array:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from deepcover_lab.criteria.changes import Seen
 from deepcover_lab.criteria.features import Feature, as_feature
@@ -25,6 +26,7 @@ from deepcover_lab.subject.model_files import open_model
 from deepcover_lab.subject.runner import Runner
 from deepcover_lab.subject.sanity import check_accuracy, check_model_fits, check_scale_is_stated
 from deepcover_lab.subject.scaling import Scaling
+from deepcover_lab.subject.tables import positions_of
 
 Array = np.ndarray
 SMALL = 40_000  # neurons; up to here the NumPy network is quick enough to search on
@@ -158,6 +160,8 @@ class Subject:
             if not 0 <= given < len(self.x):
                 raise InputError(f"There is no input {given}: the data has {len(self.x)}, numbered from 0.")
             return self.x[given]
+        if isinstance(given, pd.Series) and self.columns:
+            given = given.iloc[positions_of(self.columns, list(map(str, given.index))) or slice(None)]
         try:
             values = np.asarray(given)[None]
         except ValueError:

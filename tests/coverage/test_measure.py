@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
 from networks import convolutional, dense, normal
 
@@ -150,3 +151,11 @@ def test_neighbouring_criteria_equal_plain_counts(subject):
     )
     assert table["top_m"] == len({n for row in u for n in np.argsort(row)[-2:]}) / len(neurons)
     assert list(dc.measure(subject, "SS").neighbours()) == ["neuron", "top_m"]
+
+
+def test_named_columns_are_matched_by_name_in_any_order():
+    cancer = dc.example("cancer")
+    reversed_table = pd.DataFrame(cancer.x, columns=cancer.columns).iloc[:, ::-1]
+    ranges = dc.measure(cancer, sample=5, reference=reversed_table).ranges
+    assert all(np.array_equal(ranges[name], cancer.ranges[name]) for name in cancer.layers)
+    assert np.array_equal(cancer.one_input(reversed_table.iloc[3]), cancer.x[3])
