@@ -16,9 +16,11 @@ MEMORY_CAP = 1.5e9  # bytes, for the kernel with its workers
 
 # A lab works in the background, and shows an error where a cell would raise it.
 PRINT_ERRORS_ON_SHOW = """
-import gc, threading, ipywidgets
-while workers := [thread for thread in threading.enumerate() if thread.name == "deepcover-worker"]:
-    workers[0].join()
+import gc, ipywidgets
+from deepcover_lab.widgets.worker import Worker
+workers = [thing for thing in gc.get_objects() if type(thing) is Worker]
+while busy := [worker for worker in workers if not worker.wait(0)]:
+    busy[0].wait()
 for box in [thing for thing in gc.get_objects() if issubclass(type(thing), ipywidgets.HTML)]:
     if 'role="alert"' in box.value:
         print(box.value)
