@@ -8,9 +8,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import pyomo.environ as pyo
+import pyomo.core as pyo
 from pyomo.common.log import LoggingIntercept
 from pyomo.core.expr.numeric_expr import LinearExpression
+from pyomo.opt import check_optimal_termination
 from pyomo.repn import generate_standard_repn
 
 from deepcover_lab.errors import InputError
@@ -83,7 +84,7 @@ class ThroughFactory(PyomoLp):
 
     def solve(self) -> Array | None:
         results = self._solver.solve(self.model, load_solutions=False, timelimit=TIME_LIMIT_S)
-        if not pyo.check_optimal_termination(results):
+        if not check_optimal_termination(results):
             return None
         self.model.solutions.load_from(results)
         return np.array(
@@ -113,7 +114,7 @@ def solver_named(name: str) -> MakeSolver:
     if name.lower() == "glpk":
         return ThroughGlpk
     with LoggingIntercept(module="pyomo", level=logging.ERROR):
-        known = name == "glpsol" or name in pyo.SolverFactory
+        known = name == "glpsol" or name in solver_factory()
         if not (known and _factory(name).available(exception_flag=False)):
             raise InputError(f"Pyomo finds no solver {name!r}. Install it, or use 'glpk', which is built in.")
     return partial(ThroughFactory, name)
@@ -141,8 +142,15 @@ def user_rows(add_constraints: Callable[[Any], Any], x1: Array) -> Rows:
     return Rows(rows.names, rows.matrix / size[:, None], rows.bound / size)
 
 
+def solver_factory() -> Any:
+    """Also registers Pyomo's writers. That takes most of a second, and GLPK in this process needs none of it."""
+    import pyomo.environ
+
+    return pyomo.environ.SolverFactory
+
+
 def _factory(name: str) -> Any:
-    return pyo.SolverFactory("glpk" if name == "glpsol" else name)
+    return solver_factory()("glpk" if name == "glpsol" else name)
 
 
 def _compiled(constraints: list[Any], places: dict[int, int]) -> Rows:

@@ -158,8 +158,9 @@ class SolvedLp:
 
     def model(self) -> Any:
         """The Pyomo model, with every row and not only those that entered."""
-        from deepcover_lab.lp.modelling import PyomoLp
+        from deepcover_lab.lp.modelling import PyomoLp, solver_factory
 
+        solver_factory()  # so that the model can be written or solved
         built = PyomoLp(self.form.columns())
         for rows in np.array_split(np.arange(self.constraints), 1 + self.constraints // 256):
             built.add(_rows(self.region, self.form, rows))

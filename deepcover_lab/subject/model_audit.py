@@ -43,25 +43,36 @@ def check_hdf5(path: Path, file: h5py.File) -> None:
     limits.check_unpacked(path, size, LOAD_IT_YOURSELF)
 
 
-def rehearse(path: Path, load: Callable[[], keras.Model]) -> None:
-    """Loads without allocating the weights, since a few bytes of config can declare layers of any size."""
+def load_within_limits(path: Path, load: Callable[[], keras.Model]) -> keras.Model:
+    """Allocates the weights only once they are counted: a few bytes of config can declare layers of any size."""
 
-    def run() -> None:
-        with _Rehearsal(path) as scope:
-            scope.count(load().weights)
+    def run() -> keras.Model:
+        with _Deferred(path) as scope:
+            scope.count((model := load()).weights)
+            scope.initialize_variables = True
+        for variable, value in scope.loaded:
+            variable.assign(value)
+        return model
 
     # Keras notes unallocated weights per thread, and would allocate them at its next chance.
     with ThreadPoolExecutor(1) as thread:
-        thread.submit(run).result()
+        return thread.submit(run).result()
 
 
-class _Rehearsal(keras.StatelessScope):
-    """Here a weight takes memory only if it is read, as Normalization does while it is built."""
+class _Deferred(keras.StatelessScope):
+    """Here a weight takes memory only if it is loaded or read, as Normalization does while it is built."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(initialize_variables=False)
+        self.loaded: list[tuple[keras.Variable, Any]] = []
         self._path = path
         self._values: dict[int, int] = {}
+
+    def add_update(self, update: tuple[keras.Variable, Any]) -> None:
+        variable, value = update
+        variable._initializer = lambda *_, **__: value  # JAX takes 0.3 s to compile each random one
+        self.loaded.append(update)
+        super().add_update(update)
 
     def count(self, variables: list[keras.Variable]) -> None:
         self._values |= {id(variable): math.prod(variable.shape) for variable in variables}

@@ -16,7 +16,7 @@ import h5py
 from deepcover_lab.errors import InputError
 from deepcover_lab.subject import keras2, limits
 from deepcover_lab.subject.backend import keras
-from deepcover_lab.subject.model_audit import LOAD_IT_YOURSELF, check_config, check_hdf5, rehearse
+from deepcover_lab.subject.model_audit import LOAD_IT_YOURSELF, check_config, check_hdf5, load_within_limits
 
 _HDF5_START = b"\x89HDF\r\n\x1a\n"
 _CANNOT_REBUILD = (
@@ -114,8 +114,7 @@ def _load_with_keras(path: Path, suffix: str, training: dict[str, Any]) -> keras
 
 def _load(path: Path, load: Callable[[], keras.Model], training: dict[str, Any]) -> keras.Model:
     with limits.reading(path, _CANNOT_REBUILD):
-        rehearse(path, load)
-        model = load()
+        model = load_within_limits(path, load)
     if not getattr(model, "inputs", None):
         raise InputError(
             f"{path.name} was saved before it was built. Start it with keras.Input(shape), and train it."
