@@ -1,21 +1,30 @@
 """The paper's ImageNet experiment, on the published VGG16 weights (a 553 MB download).
 
-python benchmarks/vgg16.py [PAIRS_FROM_EACH_TWO_LAYERS]
+python benchmarks/vgg16.py [--sample PAIRS_FROM_EACH_TWO_LAYERS] [--parts 0.1 0.5 1 boundary]
 """
 
-import sys
+import argparse
 
 import numpy as np
 from common import peak_megabytes, print_table, replay_independently, timed
 
 import deepcover_lab as dc
 
-CRITERIA = [dc.SS(0.001), dc.SS(0.005), dc.SS(0.01), dc.SV(dc.Boundary(), omega=0.1)]
+CRITERIA = {
+    "0.1": dc.SS(0.001),
+    "0.5": dc.SS(0.005),
+    "1": dc.SS(0.01),
+    "boundary": dc.SV(dc.Boundary(), omega=0.1),
+}
 
 if __name__ == "__main__":
-    subject, sample, rows = dc.example("vgg16"), int(sys.argv[1]) if sys.argv[1:] else 4, []
-    for criterion in CRITERIA:
-        suite, seconds = timed(dc.generate, subject, criterion, sample=sample)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sample", type=int, default=4)
+    parser.add_argument("--parts", nargs="+", choices=CRITERIA, default=list(CRITERIA))
+    arguments = parser.parse_args()
+    subject, rows = dc.example("vgg16"), []
+    for criterion in map(CRITERIA.get, arguments.parts):
+        suite, seconds = timed(dc.generate, subject, criterion, sample=arguments.sample)
         replay_independently(subject, suite.witnesses, suite.ranges, batch=1)
         levels = 255 * suite.distances
         rows.append(

@@ -5,6 +5,7 @@ All three compute at full float32 precision: a GPU's default, TF32, changes sign
 
 import contextlib
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 from deepcover_lab.errors import InputError
@@ -21,14 +22,28 @@ def _jax(function: Function, variables: list[Any]) -> tuple[Function, Differenti
         with keras.StatelessScope(list(zip(variables, values))), jax.default_matmul_precision("highest"):
             return function(x, edits)
 
-    forward = jax.jit(stateless)
-    linearised = jax.jit(lambda values, x, edits: jax.vjp(lambda x: stateless(values, x, edits), x))
-    backward = jax.jit(lambda pull, weights: pull(weights)[0])
+    @jax.tree_util.register_static
+    class Stored(int):
+        """Stands for a variable in a pull-back. JAX would copy it there on each pass."""
+
+    @jax.jit
+    def linearised(values: list[Any], x: Any, edits: Any) -> Any:
+        outputs, pull = jax.vjp(lambda x: stateless(values, x, edits), x)
+        places = {id(value): Stored(place) for place, value in enumerate(values)}
+        return outputs, jax.tree.map(lambda part: places.get(id(part), part), pull)
+
+    @jax.jit
+    def backward(values: list[Any], pull: Any, weights: Any) -> Any:
+        parts, layout = jax.tree.flatten(pull, is_leaf=lambda part: isinstance(part, Stored))
+        pull = layout.unflatten([values[part] if isinstance(part, Stored) else part for part in parts])
+        return pull(weights)[0]
 
     def differentiated(x: Any, edits: Any) -> tuple[Any, Callable[[Any], Any]]:
-        outputs, pull = linearised([variable.value for variable in variables], x, edits)
-        return outputs, lambda weights: backward(pull, weights)
+        values = [variable.value for variable in variables]
+        outputs, pull = linearised(values, x, edits)
+        return outputs, partial(backward, values, pull)
 
+    forward = jax.jit(stateless)
     return lambda x, edits: forward([variable.value for variable in variables], x, edits), differentiated
 
 
