@@ -1,11 +1,11 @@
 """Limits on a result's figures, so that a CI job can pass or fail."""
 
-from argparse import ArgumentTypeError
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from deepcover_lab.cli import text
 from deepcover_lab.errors import InputError
+from deepcover_lab.widgets.typed import number
 
 OF_A_SUITE = ["coverage", "accuracy", "decision_coverage", "decisive_share", "adversarial_share"]
 OF_A_SUITE += ["median_distance", "max_distance", "covered", "not_found", "adversarial_inputs"]
@@ -24,13 +24,13 @@ class Gate(NamedTuple):
         """Such as accuracy=98% or accuracy=0.98."""
         name, _, value = typed.partition("=")
         if (figure := name.replace("-", "_")) not in figures or not value:
-            raise ArgumentTypeError(f"{typed!r} is not FIGURE=VALUE. The figures are {', '.join(figures)}.")
+            raise InputError(f"{typed!r} is not FIGURE=VALUE. The figures are {', '.join(figures)}.")
         is_share, is_percent = figure.endswith(SHARES), value.endswith("%")
-        limit = text.percentage(value) / 100 if is_percent else text.number(value)
+        limit = text.percentage(value) / 100 if is_percent else number(value)
         if is_share and not 0 <= limit <= 1:
-            raise ArgumentTypeError(f"{figure} runs from 0 to 1. Write it like 0.4 or 40%.")
+            raise InputError(f"{figure} runs from 0 to 1. Write it like 0.4 or 40%.")
         if is_percent and not is_share:
-            raise ArgumentTypeError(f"{figure} is a count, not a percentage.")
+            raise InputError(f"{figure} is a count, not a percentage.")
         return cls(figure, limit, flag == "--min", f"{flag} {typed}")
 
     @classmethod

@@ -2,12 +2,15 @@
 
 import argparse
 import re
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from deepcover_lab.cli import gates, text
+from deepcover_lab.errors import InputError
 from deepcover_lab.launch import DEFAULT_FOLDER
+from deepcover_lab.widgets import typed
 
 DONE, FAILED, MISTAKE, INTERRUPTED = 0, 1, 2, 130
 EXIT_CODES = "Exit codes: 0 done, 1 a limit is broken, 2 a mistake in the input, 130 interrupted."
@@ -53,6 +56,18 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _reads(read: Callable[[str], Any]) -> Callable[[str], Any]:
+    """argparse shows the message of its own kind of error only."""
+
+    def convert(value: str) -> Any:
+        try:
+            return read(value)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(str(error)) from None
+
+    return convert
+
+
 def _server(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("JupyterLab").add_argument
     add("--dir", help=f"the folder for your notebooks (default: {DEFAULT_FOLDER})")
@@ -65,35 +80,39 @@ def _subject(parser: argparse.ArgumentParser) -> None:
     add("model", nargs="?", metavar="MODEL", help="a .keras or .h5 file")
     add("data", nargs="?", metavar="DATA", help="a .npy, .npz, IDX or CSV file, or a folder of images")
     add("--example", metavar="NAME", help="a built-in model with its data, such as mnist, in place of both")
-    add("--scale", type=text.numbers, help="the model gets x * scale + offset: 1/255, or a,b,c by channel")
-    add("--offset", type=text.numbers, help="a number, or a,b,c by channel (default: 0)")
+    add(
+        "--scale",
+        type=_reads(typed.numbers),
+        help="the model gets x * scale + offset: 1/255, or a,b,c by channel",
+    )
+    add("--offset", type=_reads(typed.numbers), help="a number, or a,b,c by channel (default: 0)")
     add("--labels", metavar="FILE", help="a file of labels, if DATA holds none")
     add("--label", metavar="COLUMN", help="a table's label column: its name, first or last")
     add("--first-label", type=int, metavar="N", help="the label of the model's class 0 (default: 0)")
-    add("--class-names", type=text.names, metavar="A,B", help="in the order of the model's outputs")
+    add("--class-names", type=_reads(typed.names), metavar="A,B", help="in the order of the model's outputs")
     add(
         "--value-range",
         "--range",
-        type=text.column_range,
+        type=_reads(text.column_range),
         action="append",
         metavar="[COLUMN=]LOW:HIGH",
         help="the legal values; repeat it for several columns (default: the data's)",
     )
     add(
         "--resolution",
-        type=text.numbers,
+        type=_reads(typed.numbers),
         help="the smallest step of a value; 0 is continuous (default: the data's)",
     )
     add(
         "--fixed",
-        type=text.columns,
+        type=_reads(text.columns),
         action="extend",
         metavar="A,B",
         help="columns or pixels that must not move",
     )
     add(
         "--output",
-        type=text.name_or_number,
+        type=_reads(text.name_or_number),
         metavar="NAME",
         help="which of a model's several outputs to test",
     )
@@ -103,17 +122,25 @@ def _subject(parser: argparse.ArgumentParser) -> None:
 def _pairs(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("criterion").add_argument
     add("--criterion", "-c", metavar="NAME", help="SS (the default), SV, VS, VV, DS or DV")
-    add("--omega", type=text.number, help="SS, SV: the share of the condition's layer that may change sign")
+    add(
+        "--omega",
+        type=_reads(typed.number),
+        help="SS, SV: the share of the condition's layer that may change sign",
+    )
     for flag, purpose in (
         ("--g", "SV, VS, DV: the value function: ratio:S, absolute:D or boundary"),
         ("--g1", "VV: the condition's value function"),
         ("--g2", "VV: the decision's value function"),
         ("--h", "DS, DV: the bound on the layer's distance: l1:D, l2:D, linf:D or ssim:D"),
     ):
-        add(flag, type=text.function, metavar="F", help=purpose)
+        add(flag, type=_reads(text.function), metavar="F", help=purpose)
     add = parser.add_argument_group("pairs").add_argument
     add(
-        "--layers", type=text.names, action="extend", metavar="A,B", help="only the pairs within these layers"
+        "--layers",
+        type=_reads(typed.names),
+        action="extend",
+        metavar="A,B",
+        help="only the pairs within these layers",
     )
     add("--features", choices=["channels"], help="pair whole feature maps, not single neurons")
     add("--top-k", type=int, metavar="K", help="for each decision, only the K conditions of largest weight")
@@ -134,7 +161,7 @@ def _searching(parser: argparse.ArgumentParser) -> None:
     add("--goal", help="closest (the default), decisive or adversarial")
     add(
         "--radius",
-        type=text.number,
+        type=_reads(typed.number),
         help="the largest change of a value, as a share of its range (default: 0.1)",
     )
     add("--starts", help="nearest (the default), or random to compare models")
@@ -176,10 +203,10 @@ def _results(parser: argparse.ArgumentParser, figures: list[str] = gates.OF_A_SU
     )
     add(
         "--fail-under",
-        type=partial(gates.Gate.fail_under, figures[0]),
+        type=_reads(partial(gates.Gate.fail_under, figures[0])),
         metavar="PERCENT",
         help=f"the same as --min {figures[0]}=PERCENT%%",
     )
     for flag, way in (("--min", "lower"), ("--max", "higher")):
-        read = partial(gates.Gate.read, flag, figures)
+        read = _reads(partial(gates.Gate.read, flag, figures))
         add(flag, type=read, metavar="FIGURE=VALUE", help=f"exit with 1 if the figure is {way}; repeatable")

@@ -1,38 +1,17 @@
 """Reads the values of options from text, and makes text safe to print. Nothing is evaluated."""
 
-import math
 import re
-from argparse import ArgumentTypeError
 from typing import Any
 
-
-def number(text: str) -> float:
-    """Such as 0.5, 1e-3 or 1/255."""
-    top, slash, bottom = text.partition("/")
-    try:
-        value = float(top) / (float(bottom) if slash else 1)
-    except (ValueError, ZeroDivisionError):
-        value = math.nan
-    if not math.isfinite(value):
-        raise ArgumentTypeError(f"{text!r} is not a number. Write it like 0.5 or 1/255.")
-    return value
-
-
-def numbers(text: str) -> float | list[float]:
-    """One number, or one for each channel with commas between."""
-    values = [number(part) for part in text.strip("[] ").split(",")]
-    return values if len(values) > 1 else values[0]
+from deepcover_lab.errors import InputError
+from deepcover_lab.widgets.typed import names, number
 
 
 def percentage(text: str) -> float:
     value = number(text.removesuffix("%"))
     if not 0 <= value <= 100:
-        raise ArgumentTypeError(f"{text!r} is not a percentage from 0 to 100.")
+        raise InputError(f"{text!r} is not a percentage from 0 to 100.")
     return value
-
-
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",")]
 
 
 def name_or_number(text: str) -> str | int:
@@ -47,7 +26,7 @@ def column_range(text: str) -> tuple[str | int | None, tuple[float, float]]:
     """LOW:HIGH for every value, or COLUMN=LOW:HIGH."""
     column, _, ends = text.rpartition("=")
     if ends.count(":") != 1:
-        raise ArgumentTypeError(f"{text!r} is not a range. Write it like 0:255, or age=0:120 for one column.")
+        raise InputError(f"{text!r} is not a range. Write it like 0:255, or age=0:120 for one column.")
     low, high = map(number, ends.split(":"))
     return name_or_number(column) if column else None, (low, high)
 
@@ -61,16 +40,13 @@ def function(text: str) -> Any:
     match = re.fullmatch(r"(\w+)(?::(.*)|\((.*)\))?", text.strip())
     kind, argument = (kinds.get(match[1].lower()), match[2] or match[3]) if match else (None, None)
     if kind is None or (kind is Boundary) == bool(argument):
-        raise ArgumentTypeError(
+        raise InputError(
             f"{text!r} is not one of ratio:S, absolute:D, boundary, l1:D, l2:D, linf:D and ssim:D."
         )
     if not argument:
         return kind()
     value = number(argument)
-    try:
-        return kind(int(value) if value.is_integer() else value)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
+    return kind(int(value) if value.is_integer() else value)
 
 
 def printable(text: str) -> str:

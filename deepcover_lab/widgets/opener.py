@@ -13,35 +13,22 @@ from deepcover_lab.subject.scaling import UnstatedScale
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets.panel import Panel
 from deepcover_lab.widgets.style import MessageBox, card, row, set_visible, styled
+from deepcover_lab.widgets.typed import names, numbers
 from deepcover_lab.widgets.upload import Upload
 
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
 
-def _numbers(text: str) -> float | list[float]:
-    values = [_quotient(part) if "/" in part else float(part) for part in _names(text)]
-    return values[0] if len(values) == 1 else values
-
-
-def _quotient(text: str) -> float:
-    top, bottom = text.split("/")
-    return float(top) / float(bottom)
-
-
-def _names(text: str) -> list[str]:
-    return [part.strip() for part in text.strip("[]").split(",")]
-
-
 # For each option of Subject: its label, a hint, and how to read what was typed.
 OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "label": ("Label column", "a column's name, first or last", str),
     "first_label": ("First label", "1 if the labels count from 1", int),
-    "class_names": ("Class names", "in the model's order, with commas", _names),
+    "class_names": ("Class names", "in the model's order, with commas", names),
     "output": ("Output", "its name, if the model has several", str),
     "head": ("Head", "classes or regression", str),
-    "scale": ("Scale", "1/255, or one a channel with commas", _numbers),
-    "offset": ("Offset", "added after scaling", _numbers),
+    "scale": ("Scale", "1/255, or one a channel with commas", numbers),
+    "offset": ("Offset", "added after scaling", numbers),
 }
 OPTION_NAME = r"\w+(?==)|\w+_\w+"  # as an error message mentions one
 
@@ -154,7 +141,7 @@ class Opener(Panel):
             if text := self.options[name].value.strip():
                 try:
                     options[name] = read(text)
-                except (ValueError, ZeroDivisionError):
+                except ValueError:
                     raise InputError(f"{label} cannot be {text!r}. It takes: {hint}.") from None
         return options
 
