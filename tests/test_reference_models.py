@@ -70,6 +70,13 @@ def test_public_models_open_with_their_accuracy_and_yield_witnesses(shared, file
     oracle.check(subject.model, suite.witnesses, lambda x: x * subject.scale + subject.offset)
 
 
+def test_strict_pairs_of_a_first_convolution_are_missed_only_where_a_neuron_is_stuck(shared):
+    lenet = dc.Subject(shared / "models/public/mnist_lenet5.h5", shared / "data" / MNIST[0], **MNIST[1])
+    suite = dc.generate(lenet, "SS", layers=lenet.layers[:2], sample=40, workers=1)
+    assert suite.not_found and all("is negative on all" in gap.reason for gap in suite.not_found)
+    check_as_png_files(lenet, suite.witnesses)
+
+
 def test_the_public_regressor_yields_witnesses(shared):
     subject = dc.Subject(shared / "models/public/omlt_relu_regressor.keras", np.linspace(-2, 2, 101))
     oracle.check(subject.model, dc.generate(subject, dc.SV(dc.Absolute(0.001))).witnesses)

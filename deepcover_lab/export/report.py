@@ -1,5 +1,6 @@
 """One HTML file that holds a suite's tables, plots and witnesses, and opens offline."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from html import escape
@@ -117,7 +118,7 @@ def _not_found(suite: Suite, most: int) -> str:
     shown, count = suite.not_found[:most], len(suite.not_found)
     by_reason: dict[str, str] = defaultdict(str)
     for gap in shown:
-        by_reason[gap.reason] += f"<li>{escape(pair_name(gap))}</li>"
+        by_reason[re.sub(r" \(attempts: \d+\)", "", gap.reason)] += f"<li>{escape(pair_name(gap))}</li>"
     note = f"The first {len(shown):,} of {count:,}. " * (len(shown) < count)
     lists = "".join(f"<h3>{escape(reason)}</h3><ul>{pairs}</ul>" for reason, pairs in by_reason.items())
     return f"<h2>Not found</h2><p>{note}A failed search does not show that there is no witness.</p>{lists}"

@@ -42,8 +42,11 @@ class Attempts:
 
 def descend(
     task: Task, engine: Engine, pairs: Pairs, starts: Array, goal: str, stage: Round
-) -> tuple[Array, Array]:
-    """Try `pairs[i]` from `starts[i]`. Returns the attempts that arrived, and their steps."""
+) -> tuple[Array, Array, Array]:
+    """Try `pairs[i]` from `starts[i]`.
+
+    Returns the attempts that arrived, their steps, and how near each attempt came, in spreads.
+    """
     top = min(stage.rungs, len(task.radii)) - 1
     down, up = (room.astype(np.float32, copy=False) for room in task.room(engine, pairs.source, starts))
     gain: Array = task.gain.astype(task.scaling.dtype)
@@ -65,10 +68,12 @@ def descend(
     _, pair = np.unique(np.column_stack([pairs.conditions, pairs.decisions]), axis=0, return_inverse=True)
     to_beat = np.full(len(starts), top + 1)  # for each pair, the smallest rung at which it has arrived
     found, steps = [np.zeros(0, int)], [at.step[:0]]
+    least = np.full(len(starts), np.inf)
     for _ in range(stage.steps):
         rounded = task.domain.rounded(at.step)
         x = at.origin + gain * rounded.astype(gain.dtype, copy=False)
         done, gradient, need = wishes.pull(engine, x, at.number)
+        least[at.number] = np.minimum(least[at.number], need)
         found.append(at.number[done])
         steps.append(rounded[done])
         if done.all():
@@ -80,7 +85,7 @@ def descend(
         if not alive.any():
             break
         at = at if alive.all() else at.keep(alive)
-    return np.concatenate(found), np.concatenate(steps)
+    return np.concatenate(found), np.concatenate(steps), np.sqrt(least)
 
 
 def within_reach(task: Task, pairs: Pairs, starts: Array, other_way: bool) -> Array:

@@ -37,6 +37,7 @@ class Ledger:
         count = len(self.pairs)
         self.chosen, self.tried = np.full(count, -1), np.zeros(count, int)
         self.distance, self.goal_met = np.full(count, np.inf), np.zeros(count, bool)
+        self.missed_by = np.full(count, np.inf)  # in spreads, by the best descent for the present goal
         self.condition = np.unique(self.pairs.conditions, axis=0, return_inverse=True)[1].ravel()
         self._judge = Judge(self.task.criterion, self.task.network.layers, self.task.seen, SCREENING_CAUTION)
         self._offered = 0

@@ -19,8 +19,6 @@ from deepcover_lab.search.task import METHODS, Engine, Pairs, Task
 if TYPE_CHECKING:
     from deepcover_lab.subject.subject import Subject
 
-MANY_LEFT, BARREN_WAVES = 32, 2  # so many hard pairs point to stuck neurons: stop once nothing turns up
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -46,8 +44,9 @@ class Plan:
                     LpSearch(ledger, pair, goal, self.lp, effort, cancelled).run()
 
         for goal in dict.fromkeys([self.goal, "closest"]):
-            if not (was_open := ledger.is_open(goal)).any():
+            if not ((was_open := ledger.is_open(goal)).any() and task.can_move):
                 break
+            ledger.missed_by[:] = np.inf
             work = (
                 schedule(task, pairs, goal, self.lp is not None) if self.descends else Schedule((), LP_ALONE)
             )
@@ -80,22 +79,21 @@ def choose_plan(subject: "Subject", task: Task, targets: Iterable[str], method: 
 
 def _descend_in_waves(ledger: Ledger, goal: str, stage: Round, cancelled: Callable[[], bool]) -> None:
     """Each wave takes a few attempts for each condition, so that what it finds can spare the later ones."""
-    task, waiting = ledger.task, np.flatnonzero(ledger.is_open(goal))
+    task, waiting = ledger.task, np.flatnonzero(ledger.is_open(goal) & (ledger.missed_by <= stage.near_miss))
     if not len(waiting) or cancelled():
         return
     waiting = waiting[np.argsort(_place_in_group(ledger.condition[waiting]), kind="stable")]
     ranked = ranked_starts(task, ledger.pairs[waiting], goal, stage.last, stage.other_way)[:, stage.first :]
     pair, start = np.tile(waiting, ranked.shape[1]), ranked.T.ravel()
     wave = wave_size(task)
-    barren, may_give_up = 0, stage.gives_up and len(waiting) > MANY_LEFT
-    while not cancelled() and not (may_give_up and barren >= BARREN_WAVES):
+    while not cancelled():
         wanted = ledger.is_open(goal)[pair] & (start >= 0)
         (now, pair), (starts, start) = np.split(pair[wanted], [wave]), np.split(start[wanted], [wave])
         if not len(now):
             return
         np.add.at(ledger.tried, now, 1)
-        found, steps = descend(task, ledger.engine, ledger.pairs[now], starts, goal, stage)
-        barren = 0 if len(found) else barren + 1
+        found, steps, missed = descend(task, ledger.engine, ledger.pairs[now], starts, goal, stage)
+        np.minimum.at(ledger.missed_by, now, missed)
         if len(found):
             ledger.offer(now[found], starts[found], steps, "gradient")
 

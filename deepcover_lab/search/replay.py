@@ -119,17 +119,31 @@ def confirm(
     claims = Claims(pairs, features, chosen, *inputs, found.methods, found.lps)
     witnesses = dict(replay(subject, task.criterion, task.seen, claims, caution=1))
     return [
-        witnesses.get(number) or NotFound(task.criterion, *named, _reason(task, found, number))
+        witnesses.get(number) or NotFound(task.criterion, *named, _reason(task, found, number, named))
         for number, named in enumerate(features)
     ]
 
 
-def _reason(task: Task, found: Proposals, number: int) -> str:
+def _reason(task: Task, found: Proposals, number: int, named: Named) -> str:
     if found.chosen[number] >= 0:
         return "The Keras model did not confirm the input that the search proposed."
+    if not task.can_move:
+        return f"No input value can move within radius {task.radius:g}: each is fixed, or has a coarser resolution."
     if not found.tried[number]:
         return "From none of the starting inputs can the neurons make the change that the criterion asks for."
-    return f"No witness turned up within radius {task.radius:g} (attempts: {found.tried[number]})."
+    clauses = task.criterion.condition, task.criterion.decision
+    stuck = "".join(_stuck(task, feature) for feature, clause in zip(named, clauses) if clause.flips_sign)
+    return f"No witness turned up within radius {task.radius:g} (attempts: {found.tried[number]}).{stuck}"
+
+
+def _stuck(task: Task, feature: Feature) -> str:
+    """A sentence on the feature's first neuron that has one sign on all the starts, if any has."""
+    positive = task.starts.u[feature.layer][:, feature.neurons] >= 0
+    constant = np.flatnonzero((positive == positive[0]).all(axis=0))
+    if not len(constant) or len(positive) == 1:
+        return ""
+    neuron, sign = feature.neurons[constant[0]], "positive" if positive[0, constant[0]] else "negative"
+    return f" {feature.layer}[{neuron}] is {sign} on all {len(positive):,} starting inputs."
 
 
 def _flipped(u1: Array, u2: Array) -> list[tuple[int, ...]]:

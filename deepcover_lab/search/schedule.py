@@ -1,5 +1,6 @@
 """How hard to try: the rounds of gradient search, and the LP's share, for each kind of model and goal."""
 
+import math
 from typing import NamedTuple
 
 from deepcover_lab.search.task import Pairs, Task
@@ -18,7 +19,7 @@ class Round(NamedTuple):
     patience: int = PATIENCE  # iterations within the last radius
     steps: int = 1000  # iterations in all
     other_way: bool = False  # for a change of value: the way that looks harder
-    gives_up: bool = False  # once many pairs are left and nothing turns up
+    near_miss: float = math.inf  # only for pairs that earlier rounds missed by less, in spreads
 
 
 class Effort(NamedTuple):
@@ -36,13 +37,13 @@ class Schedule(NamedTuple):
 
 
 NEAR = (Round(1, 0, 1), Round(1, 1, 3), Round(3, 0, 2), Round(3, 2, 4))
-FAR = (Round(ALL, 0, 1, 16), Round(ALL, 1, 4, 32), Round(ALL, 4, 16, 40))
+FAR = (Round(ALL, 0, 1, 16), Round(ALL, 1, 4, 32), Round(ALL, 4, 16, 40, near_miss=0.3))
 # For a single pair, several starts at once cost little more than one.
 NEAR_ALONE, FAR_ALONE = (Round(1, 0, 4), Round(3, 0, 4)), (Round(ALL, 0, 4, 24), Round(ALL, 4, 16, 32))
 HARD = (
-    Round(ALL, 0, 4, 32, other_way=True, gives_up=True),
-    Round(ALL, 16, 64, 60, gives_up=True),
-    Round(ALL, 64, 256, 80, gives_up=True),
+    Round(ALL, 0, 4, 32, other_way=True),
+    Round(ALL, 16, 64, 60, near_miss=0.15),
+    Round(ALL, 64, 256, 80, near_miss=0.06),
 )
 # Where each pass is dear, staying with a start pays better than trying the next.
 FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
@@ -65,4 +66,6 @@ def _worthwhile(rounds: tuple[Round, ...], task: Task, goal: str) -> tuple[Round
     """A large model gets fewer starts, and so does a mere preference."""
     most = (256 if task.network.neurons < LARGE else 64) // (1 if goal == "closest" else 4)
     has_two_ways = not task.criterion.decision.flips_sign
+    if task.random_seed is not None:  # a wide miss then says more of the start than of the pair
+        rounds = tuple(stage._replace(near_miss=math.inf) for stage in rounds)
     return tuple(stage for stage in rounds if stage.last <= most and (has_two_ways or not stage.other_way))

@@ -90,6 +90,10 @@ class Task:
         """(radii, inputs): the largest legal move within each radius."""
         return self.domain.reach(self.radii)
 
+    @property
+    def can_move(self) -> bool:
+        return bool(self.reach[-1].any())
+
     def room(self, engine: Engine, layer: str, starts: Array) -> tuple[Array, Array]:
         """How far each start can move down and up, in levels.
 

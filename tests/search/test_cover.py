@@ -8,6 +8,9 @@ import pytest
 from networks import convolutional, dense, normal, randomised, residual
 
 import deepcover_lab as dc
+from deepcover_lab.search.descent import descend
+from deepcover_lab.search.schedule import Round
+from deepcover_lab.search.task import Pairs, make_task
 
 CRITERIA = [
     *(dc.SS(), dc.SV(), dc.VS(), dc.VV(), dc.DS(), dc.DV(), dc.SS(omega=0.4), dc.SV(dc.Absolute(0.1))),
@@ -193,11 +196,48 @@ def test_extreme_constraints_do_not_stop_the_process(subject, size):
 
 
 def test_not_found_is_falsy_and_says_what_to_try(subject):
-    result = dc.cover(subject, *PAIR, radius=1e-7)
+    result = dc.cover(subject, *PAIR, radius=1e-6)
     assert isinstance(result, dc.NotFound) and not result
     assert (
         "attempts" in result.reason and "larger radius" in result.advice and "impossible" not in repr(result)
     )
+
+
+def test_not_found_names_a_neuron_that_never_changes_sign():
+    model, (_, _, (layer, neuron)) = dense(0), PAIR
+    kernel, bias = model.get_layer(layer).get_weights()
+    bias[neuron] = -1000
+    model.get_layer(layer).set_weights([kernel, bias])
+    result = dc.cover(dc.Subject(model, normal(0, 200, [12])), *PAIR)
+    assert f"{layer}[{neuron}] is negative on all 200 starting inputs" in result.reason
+
+
+def test_a_radius_below_the_resolution_is_named_as_the_cause():
+    result = dc.cover(dc.Subject(dense(0), data("bytes", 0)[0], scale=1 / 64), *PAIR, radius=0.001)
+    assert "No input value can move" in result.reason
+
+
+def test_a_step_spread_over_many_pixels_is_not_rounded_away():
+    """Each pixel's share of the move is far below one grey level, and the search has just three passes."""
+    layers = [
+        keras.layers.Conv2D(8, 3, activation="relu"),
+        keras.layers.Flatten(),
+        keras.layers.Dense(4, "relu"),
+    ]
+    keras.utils.set_random_seed(0)
+    model = keras.Sequential([keras.Input((32, 32, 3)), *layers, keras.layers.Dense(2)])
+    pixels = np.random.default_rng(0).integers(0, 256, (200, 32, 32, 3), "uint8")
+    wide = dc.Subject(model, pixels, scale=1 / 255)
+    source, target = wide.adjacent[0]
+    task = make_task(wide, dc.SS(0.1), [source, target], goal="closest", radius=0.1)
+    nearest = np.abs(task.starts.u[target][:, 0]).argmin()
+    pairs = Pairs(
+        source, target, np.abs(task.starts.u[source][[nearest]]).argmin(axis=1)[:, None], np.array([[0]])
+    )
+    found, steps, _ = descend(
+        task, wide.network, pairs, np.array([nearest]), "closest", Round(1, 0, 1, steps=3)
+    )
+    assert len(found) and np.abs(steps).max() == 1
 
 
 def test_a_proposal_that_keras_does_not_confirm_is_no_witness():
