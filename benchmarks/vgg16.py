@@ -4,9 +4,10 @@ python benchmarks/vgg16.py [--sample PAIRS_FROM_EACH_TWO_LAYERS] [--parts 0.1 0.
 """
 
 import argparse
+import time
 
 import numpy as np
-from common import peak_megabytes, print_table, replay_independently, timed
+from common import peak_megabytes, print_table, replay_independently
 
 import deepcover_lab as dc
 
@@ -24,7 +25,9 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     subject, rows = dc.example("vgg16"), []
     for criterion in map(CRITERIA.get, arguments.parts):
-        suite, seconds = timed(dc.generate, subject, criterion, sample=arguments.sample)
+        started = time.process_time()
+        suite = dc.generate(subject, criterion, sample=arguments.sample)
+        seconds = time.process_time() - started
         replay_independently(subject, suite.witnesses, suite.ranges, batch=1)
         levels = 255 * suite.distances
         rows.append(
@@ -35,7 +38,7 @@ if __name__ == "__main__":
                 "decisive": f"{suite.decisive_share:.0%}",
                 "adversarial": f"{suite.adversarial_share:.1%}",
                 "grey levels: median, mean, most": f"{np.median(levels):.0f}, {levels.mean():.1f}, {levels.max():.0f}",
-                "s a pair": f"{seconds / suite.total:.0f}",
+                "CPU s a pair": f"{seconds / suite.total:.0f}",
                 "peak GB": f"{peak_megabytes() / 1024:.1f}",
                 "not found in": ", ".join(dict.fromkeys(gap.condition.layer for gap in suite.not_found)),
             }

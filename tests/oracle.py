@@ -34,7 +34,10 @@ def run(model, x, replace=None, only=None):
 def _before_activation(layer, x):
     if not layer.weights or not hasattr(layer, "activation"):
         return x
-    twin = type(layer).from_config(layer.get_config() | {"activation": None})
+    config = {
+        key: "zeros" if key.endswith("_initializer") else value for key, value in layer.get_config().items()
+    }
+    twin = type(layer).from_config(config | {"activation": None})
     twin.build(x.shape)
     twin.set_weights(layer.get_weights())
     return twin(x)
@@ -108,7 +111,10 @@ def check(model, witnesses, prepare=lambda x: x, ranges=None):
             b1, b2, b3 = (values[target][0][row] for values in (before, after, undone))
             assert condition_holds(w.criterion, w.condition.neurons, a1, a2, ranges.get(layer)), w
             assert decision_holds(w.criterion, w.decision.neurons, b1, b2, ranges.get(target)), w
-            assert w.flipped == tuple(np.flatnonzero(flipped(a1, a2)).tolist()), w
+            disputed = sorted(set(w.flipped) ^ set(np.flatnonzero(flipped(a1, a2)).tolist()))
+            # With omega a bystander may lie so near zero that rounding decides its sign.
+            noise = 1e-5 * np.abs(a1).mean() * bool(getattr(w.criterion, "omega", 0))
+            assert (np.minimum(np.abs(a1), np.abs(a2))[disputed] < noise).all(), w
             assert w.decisive != decision_holds(
                 w.criterion, w.decision.neurons, b1, b3, ranges.get(target)
             ), w

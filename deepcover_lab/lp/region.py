@@ -99,8 +99,9 @@ class Region:
         self._starts = np.cumsum([0, *(len(guards.bound) for guards in self._guards)])
         self.need = -np.concatenate([guards.slack(self._passes[guards.view]) for guards in self._guards])
         self.ease = np.concatenate([guards.ease for guards in self._guards])
-        self.targets = np.flatnonzero(np.concatenate([guards.is_target for guards in self._guards]))
-        self.essential = np.union1d(np.flatnonzero(self.ease > 0), self.targets)  # what a witness relies on
+        is_target = np.concatenate([guards.is_target for guards in self._guards])
+        self.targets = np.flatnonzero(is_target)
+        self.essential = np.flatnonzero(is_target | (self.ease > 0))  # what a witness relies on
 
     @cached_property
     def layer_bounds(self) -> dict[str, Bounds]:

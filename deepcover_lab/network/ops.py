@@ -69,8 +69,10 @@ class Convolution(Op):
         )
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
-        parts = gradient.reshape(-1, len(self.bias)) @ self.kernel.reshape(-1, len(self.bias)).T
-        return [self.window.scatter(parts.reshape(len(gradient), *self.window.taps.shape, -1))]
+        by_place = gradient.reshape(-1, len(self.bias))
+        places = np.flatnonzero(by_place.any(axis=1))  # few, when one neuron is pulled back
+        parts = by_place[places] @ self.kernel.reshape(-1, len(self.bias)).T
+        return [self.window.scatter(parts.reshape(-1, *self.kernel.shape[:2]), places, len(gradient))]
 
     def support(self) -> Support:
         reads = np.eye(self.groups).repeat(self.kernel.shape[1] // self.groups, axis=1)
@@ -129,8 +131,8 @@ class MaxPool(Op):
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
         if piece is None:
-            parts = gradient.reshape(len(gradient), -1, 1, self.channels)
-            return [self.window.scatter(parts.repeat(self.window.taps.shape[1], axis=2))]
+            parts = gradient.reshape(-1, 1, self.channels).repeat(self.window.taps.shape[1], axis=1)
+            return [self.window.scatter(parts, np.arange(len(parts)), len(gradient))]
         batch, size = len(gradient), self.window.positions * self.channels
         winners = piece + size * np.arange(batch)[:, None]
         summed = np.bincount(winners.ravel(), gradient.ravel(), batch * size)

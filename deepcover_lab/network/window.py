@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -40,16 +39,17 @@ class Window:
         padded = np.concatenate([x, np.full_like(x[:, :1], fill)], axis=1)
         return padded.take(self.taps, axis=1)
 
-    def scatter(self, parts: np.ndarray) -> np.ndarray:
-        """The transpose of `gather`: (batch, outputs, taps, channels) -> (batch, positions * channels)."""
-        batch, _, _, channels = parts.shape
-        summed = self._readers @ parts.transpose(1, 2, 0, 3).reshape(self.taps.size, -1)
-        return summed.reshape(-1, batch, channels).swapaxes(0, 1).reshape(batch, -1)
+    def scatter(self, parts: np.ndarray, places: np.ndarray, batch: int) -> np.ndarray:
+        """The transpose of `gather`: (places, taps, channels) -> (batch, positions * channels).
 
-    @cached_property
-    def _readers(self) -> sparse.csr_array:
-        entries = (np.ones(self.taps.size, np.float32), (self.taps.ravel(), np.arange(self.taps.size)))
-        return sparse.csr_array(entries, shape=(self.positions + 1, self.taps.size))[:-1]
+        `places` counts through (batch, outputs). The rest are taken as zero.
+        """
+        row, output = np.divmod(places, len(self.taps))
+        targets = (self.taps[output] + (self.positions + 1) * row[:, None]).ravel()
+        entries = (np.ones(len(targets), parts.dtype), targets, np.arange(len(targets) + 1))
+        readers = sparse.csc_array(entries, shape=(batch * (self.positions + 1), len(targets)))
+        summed = readers @ parts.reshape(len(targets), parts.shape[2])
+        return summed.reshape(batch, self.positions + 1, -1)[:, :-1].reshape(batch, -1)
 
     def matrix(self) -> sparse.csr_array:
         """(outputs, positions): one where the output reads the position."""

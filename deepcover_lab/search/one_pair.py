@@ -60,7 +60,7 @@ def cover(
     [result] = confirm(subject, task, pairs, [named], found)
     if isinstance(result, Witness):
         return result
-    on_zero = (np.abs(task.starts.u[pairs.source]) < task.seen[pairs.source].noise).any()
+    on_zero = task.starts.unclear(pairs.source, task.seen[pairs.source].noise).any()
     options = {
         "a larger radius": radius < 1,
         "leaving the starting input free": start is not None,

@@ -94,10 +94,8 @@ def _start_costs(task: Task, layer: str, goal: str) -> Array:
     """What counts against a start whatever the pair: signs too near zero to rely on, and a safe label."""
     if (key := (layer, goal)) not in task.memo:
         u, head = task.starts.u, task.head
-        unclear = np.count_nonzero(np.abs(u[layer]) < 2 * task.seen[layer].noise, axis=1)
-        cost = 0.5 * (
-            unclear >= np.maximum(task.criterion.condition.allowance(task.network.layers[layer], 1), 1)
-        )
+        allowed = max(task.criterion.condition.allowance(task.network.layers[layer], 1), 1)
+        cost = 0.5 * (task.starts.unclear(layer, task.seen[layer].noise) >= allowed)
         if goal == "adversarial":
             lead = head.lead(u[head.layer], task.starts.truth)[0]
             cost += LABEL_WEIGHT * np.square(lead / task.seen[head.layer].spread.mean())

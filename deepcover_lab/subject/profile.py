@@ -1,6 +1,6 @@
 """What the model's neurons do on the subject's data: the starting inputs, and each neuron's spread."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,6 +24,15 @@ class Starts:
     u: dict[str, Array]  # (starts, neurons)
     index: Array  # the place in the subject's data, or -1
     truth: Array  # the true label or, where there is none, the model's
+    _counts: dict[str, Array] = field(default_factory=dict)
+
+    def unclear(self, layer: str, noise: Array) -> Array:
+        """For each start: how many of the layer's signs are too near zero to rely on."""
+        if layer not in self._counts:
+            u = self.u[layer]
+            counts = [np.count_nonzero(np.abs(u[rows]) < 2 * noise, axis=1) for rows in chunks(u, 2**16)]
+            self._counts[layer] = np.concatenate(counts)
+        return self._counts[layer]
 
 
 def pool_of_starts(subject: "Subject") -> Starts:
