@@ -5,7 +5,6 @@ All three compute at full float32 precision: a GPU's default, TF32, changes sign
 
 import contextlib
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 from deepcover_lab.errors import InputError
@@ -38,13 +37,15 @@ def _jax(function: Function, variables: list[Any]) -> tuple[Function, Differenti
         pull = layout.unflatten([values[part] if isinstance(part, Stored) else part for part in parts])
         return pull(weights)[0]
 
+    def current() -> list[Any]:
+        return [variable.value for variable in variables]  # Keras's predict replaces them
+
     def differentiated(x: Any, edits: Any) -> tuple[Any, Callable[[Any], Any]]:
-        values = [variable.value for variable in variables]
-        outputs, pull = linearised(values, x, edits)
-        return outputs, partial(backward, values, pull)
+        outputs, pull = linearised(current(), x, edits)
+        return outputs, lambda weights: backward(current(), pull, weights)
 
     forward = jax.jit(stateless)
-    return lambda x, edits: forward([variable.value for variable in variables], x, edits), differentiated
+    return lambda x, edits: forward(current(), x, edits), differentiated
 
 
 def _torch(function: Function, variables: list[Any]) -> tuple[Function, Differentiated]:
