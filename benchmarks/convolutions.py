@@ -18,8 +18,8 @@ from deepcover_lab.subject.runner import KerasPass, Runner
 MEAN, DEVIATION = np.array([125.307, 122.95, 113.865]), np.array([62.9932, 62.0887, 66.7048])
 MNIST, CIFAR = "mnist_test.npz", "cifar10_test_first1000.npz"
 MODELS = {  # file: data, scale, offset, omega, pairs from each two layers
-    "mnist_lenet5.h5": (MNIST, 1 / 255, 0, 0, 200),
-    "mnist_convnet_keras3.keras": (MNIST, 1 / 255, 0, 0, 100),
+    "mnist_lenet5.h5": (MNIST, 1 / 255, 0, 0, 1000),
+    "mnist_convnet_keras3.keras": (MNIST, 1 / 255, 0, 0, 400),
     "mnist_marabou_sigmoid_mlp.h5": (MNIST, 1 / 255, 0, 0, 200),
     "cifar10_lenet.h5": (CIFAR, 1 / DEVIATION, -MEAN / DEVIATION, 0.005, 200),
     "cifar10_resnet8.h5": (CIFAR, 1, 0, 0.005, 50),
@@ -40,16 +40,16 @@ def coverage(folder):
         )
         replay_independently(subject(folder, file), suite.witnesses)
         layers = ", ".join(f"{share:.0%}" for share in suite.by_layer().coverage)
+        stuck = sum("starting inputs." in gap.reason for gap in suite.not_found)
         rows.append(
             {
                 "model": Path(file).stem,
                 "omega": omega,
                 "pairs": suite.total,
                 "covered": f"{suite.coverage:.1%}",
-            }
-            | {
                 "decisive": f"{suite.decisive_share:.0%}",
                 "by layer": layers,
+                "not found (with a stuck neuron)": f"{len(suite.not_found)} ({stuck})",
                 "ms a pair": round(1000 * seconds / suite.total),
             }
         )
