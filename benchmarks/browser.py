@@ -26,6 +26,8 @@ STOPWATCH = """(root, event) => {
 PICKS = """[int(n) for n in np.random.default_rng(0).permutation(
     lab.subject.wiring(lab.condition.layer, lab.decision.layer).conditions_of(np.array(lab.decision.neurons))
 ) if n not in lab.condition.neurons]"""
+COVERAGE_BUTTONS = ("Measure", "Generate", "Save suite", "Write report")
+PEAK_MB = "(lambda r: r.getrusage(r.RUSAGE_SELF).ru_maxrss / 1024)(__import__('resource'))"
 PAUSE_MS = 400  # or Bokeh takes two clicks for a double click
 
 
@@ -50,9 +52,8 @@ def time_lab(subject: str, openings: int = 3, moves: int = 21, sweeps: bool = Fa
                     layer = notebook.value("lab.condition.layer")
                     times["click"] = [_click(lab, layer, n) for n in notebook.value(PICKS)[:moves]]
                 if sweeps and not left:
-                    times["measure"], times["sweep"] = (
-                        [_press(lab, name)] for name in ("Measure", "Generate")
-                    )
+                    times |= {name: [_press(lab, name)] for name in COVERAGE_BUTTONS}
+                    times["peak MB"] = [notebook.value(PEAK_MB)]
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 

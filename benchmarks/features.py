@@ -125,7 +125,10 @@ def in_the_lab(folder, name, size):
 
     subject = f"dc.Subject('{folder}/{name}.keras', '{folder}/{name}-{size}.npz', scale=1 / 255)"
     times = time_lab(subject, openings=1, moves=7, sweeps=True) | time_steps(subject)
-    return {feature: f"{seconds:.2f} s" for feature, seconds in times.items()}
+    peak = times.pop("peak MB")
+    return {feature: f"{seconds:.2f} s" for feature, seconds in times.items()} | {
+        "kernel's peak": f"{peak:.0f} MB"
+    }
 
 
 def growth(folder, name, count):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import nbformat
 import numpy as np
+import pandas as pd
 import pytest
 
 import deepcover_lab as dc
@@ -43,6 +44,14 @@ def test_measure_gives_the_librarys_figures_as_json(run):
     result, suite = json.loads(out), dc.measure(dc.example("cancer"), dc.SV(dc.Ratio(3)))
     assert (code, result["covered"], result["decisive_share"]) == (0, suite.covered, suite.decisive_share)
     assert 0 < result["neighbours"][-1]["multisection"] <= 1
+
+
+def test_columns_picks_a_tables_inputs_by_name(run):
+    cancer = dc.example("cancer")
+    pd.DataFrame(cancer.x, columns=cancer.columns).iloc[:, ::-1].to_csv("reversed.csv", index=False)
+    columns = ",".join(cancer.columns)
+    code, out, _ = run("measure", FILES / "cancer.keras", "reversed.csv", "--columns", columns, "--json")
+    assert (code, json.loads(out)["covered"]) == (0, dc.measure(cancer).covered)
 
 
 def test_fail_under_is_a_percentage(run):

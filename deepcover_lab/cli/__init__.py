@@ -10,7 +10,9 @@ from deepcover_lab.errors import InputError
 
 __all__ = ["build_parser", "main"]
 
-_FLAGS = "scale|offset|label|first_label|output|head|sample|top_k|layers|features|reference|omega|method"
+_FLAGS = (
+    "scale|offset|label|columns|first_label|output|head|sample|top_k|layers|features|reference|omega|method"
+)
 _BARE_NAMES = "value_range|class_names|first_label|top_k"
 _NOT_IN_A_NAME = r"(?<![\w/'.-])"
 _PHRASES = {

@@ -10,7 +10,10 @@ from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.errors import InputError
 
 PAIRS = ("layers", "features", "top_k", "sample", "seed")
-SUBJECT = ("scale", "offset", "label", "first_label", "class_names", "resolution", "fixed", "output", "head")
+SUBJECT = (
+    *("scale", "offset", "label", "columns", "first_label", "class_names"),
+    *("resolution", "fixed", "output", "head"),
+)
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:

@@ -88,6 +88,7 @@ def _subject(parser: argparse.ArgumentParser) -> None:
     add("--offset", type=_reads(typed.numbers), help="a number, or a,b,c by channel (default: 0)")
     add("--labels", metavar="FILE", help="a file of labels, if DATA holds none")
     add("--label", metavar="COLUMN", help="a table's label column: its name, first or last")
+    add("--columns", type=_reads(typed.names), metavar="A,B", help="a table's inputs, in the model's order")
     add("--first-label", type=int, metavar="N", help="the label of the model's class 0 (default: 0)")
     add("--class-names", type=_reads(typed.names), metavar="A,B", help="in the order of the model's outputs")
     add(

@@ -55,9 +55,9 @@ function applyTheme(models) {
 }
 
 // Bokeh is kept off `window`, where the user's own plots may have put another version.
-function evaluate(scripts) {
+function evaluate(script) {
   const scope = {};
-  for (const script of scripts) new Function(new TextDecoder().decode(script)).call(scope);
+  new Function(new TextDecoder().decode(script)).call(scope);
   return scope.Bokeh;
 }
 
@@ -119,7 +119,7 @@ class HostView {
   receive(message, buffers) {
     if (message.to && message.to !== this.id) return;
     if (message.kind === "library") {
-      this.settleLibrary?.(evaluate(buffers));
+      this.settleLibrary?.(evaluate(buffers[0]));
     } else if (message.kind === "document" && this.Bokeh) {
       this.replace(message.edition, ...unpack(message, buffers));
     } else if (message.kind === "patch" && this.doc && message.origin !== this.id) {

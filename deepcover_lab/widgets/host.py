@@ -22,7 +22,7 @@ from bokeh.util.paths import static_path
 
 from deepcover_lab.errors import InputError
 
-BUNDLES = ("bokeh", "bokeh-gl", "bokeh-widgets", "bokeh-tables")
+LIBRARY = static_path() / "js" / "bokeh.min.js"  # no figure here needs WebGL, or Bokeh's own widgets
 
 
 class BokehHost(anywidget.AnyWidget):
@@ -153,8 +153,7 @@ class BokehHost(anywidget.AnyWidget):
     def _receive(self, _widget: Any, message: dict[str, Any], buffers: list[memoryview]) -> None:
         match message.get("kind"):
             case "library":
-                scripts = [(static_path() / "js" / f"{name}.min.js").read_bytes() for name in BUNDLES]
-                self.send({"kind": "library", "to": message["view"]}, scripts)
+                self.send({"kind": "library", "to": message["view"]}, [LIBRARY.read_bytes()])
             case "open":
                 with self.hold(), self._lock:
                     self._watched = True

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # For each option of Subject: its label, a hint, and how to read what was typed.
 OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "label": ("Label column", "a column's name, first or last", str),
+    "columns": ("Input columns", "in the model's order, with commas", names),
     "first_label": ("First label", "1 if the labels count from 1", int),
     "class_names": ("Class names", "in the model's order, with commas", names),
     "output": ("Output", "its name, if the model has several", str),
