@@ -122,10 +122,8 @@ def _exactly(subject: "Subject", ranges: Ranges) -> dict[str, Seen]:
 
 def _first_pass(subject: "Subject", blocks: list[Block]) -> tuple[dict[str, Array], dict[str, Array]]:
     """The packed signs of the conditions' layers, and the values of the small layers."""
-    count, sizes = (
-        len(subject.x),
-        {name: subject.layer(name).size for block in blocks for name in block.layers},
-    )
+    count = len(subject.x)
+    sizes = {name: subject.layer(name).size for block in blocks for name in block.layers}
     signs = {
         block.layers[0]: np.empty((count, -(-block.conditions.size // 64)), np.uint64) for block in blocks
     }

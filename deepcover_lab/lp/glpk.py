@@ -35,9 +35,7 @@ class Glpk:
         for column, (kind, low, high, worth) in enumerate(zip(*lists), 1):
             set_bounds(problem, column, kind, low, high)
             set_objective(problem, column, worth)
-        for place in np.flatnonzero(
-            columns.objective > 0
-        ).tolist():  # so that the first basis is dual feasible
+        for place in np.flatnonzero(columns.objective > 0).tolist():  # the first basis must be dual feasible
             glp.glp_set_col_stat(problem, place + 1, glp.GLP_NU)
 
     def __enter__(self) -> "Glpk":
@@ -65,11 +63,8 @@ class Glpk:
         options.it_lim, options.tm_lim = ITERATION_LIMIT, TIME_LIMIT_MS
         if not self._is_sound or glp.glp_simplex(self._problem, options):
             return None
-        return (
-            np.array(glp.get_col_primals(self._problem))
-            if glp.glp_get_status(self._problem) == glp.GLP_OPT
-            else None
-        )
+        is_optimal = glp.glp_get_status(self._problem) == glp.GLP_OPT
+        return np.array(glp.get_col_primals(self._problem)) if is_optimal else None
 
 
 def _sound(*arrays: Array) -> bool:

@@ -104,12 +104,10 @@ class SmallestDistance(Form):
         under = self.low > (-self.radius if step is None else step + TOLERANCE)
         tops, bottoms = self.ups[over[self.ups]], self.downs[under[self.downs]]
         slopes = np.zeros((len(tops) + len(bottoms), len(self.low)))
-        slopes[np.arange(len(slopes)), np.concatenate([tops, bottoms])] = [-1] * len(tops) + [1] * len(
-            bottoms
-        )
-        names = [f"x[{i}] stays below its top" for i in tops] + [
-            f"x[{i}] stays above its bottom" for i in bottoms
-        ]
+        values = np.concatenate([tops, bottoms])
+        slopes[np.arange(len(values)), values] = np.repeat([-1, 1], [len(tops), len(bottoms)])
+        names = [f"x[{i}] stays below its top" for i in tops]
+        names += [f"x[{i}] stays above its bottom" for i in bottoms]
         need = np.concatenate([-self.high[tops], self.low[bottoms]])
         return self.rows(names, slopes, need, need)
 

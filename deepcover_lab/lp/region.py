@@ -112,10 +112,8 @@ class Region:
             if piece is not None and isinstance(op, Activation):
                 given = view.bounds.get(name) or Bounds.none(layer.size)
                 knots = np.array([-np.inf, 0, op.cap, np.inf])
-                low, high = (
-                    np.maximum(given.low, knots[piece[0]]),
-                    np.minimum(given.high, knots[piece[0] + 1]),
-                )
+                low = np.maximum(given.low, knots[piece[0]])
+                high = np.minimum(given.high, knots[piece[0] + 1])
                 merged[name] = Bounds(low, high, given.margin, given.ease, given.targets)
         return view.bounds | merged
 
@@ -140,13 +138,10 @@ class Region:
         missed = missed[np.argsort(slack[missed])[:count]]
         if not len(missed):
             return missed
-        slopes, names = (
-            self.slopes(missed, passes),
-            [f"{name}, tangent {len(self.extra) + 1}" for name in self.names(missed)],
-        )
-        return self.require(
-            Rows(names, slopes, slopes @ step - slack[missed]), self.ease[missed], essential=False
-        )
+        slopes = self.slopes(missed, passes)
+        names = [f"{name}, tangent {len(self.extra) + 1}" for name in self.names(missed)]
+        rows = Rows(names, slopes, slopes @ step - slack[missed])
+        return self.require(rows, self.ease[missed], essential=False)
 
     def true_passes(self, step: Array) -> list[Pass]:
         x = (self.origin + self.gain * step)[None]
@@ -172,13 +167,11 @@ class Region:
                     part[places, guards.plus[rows[places] - self._starts[group]]] += 1
                     part[places, guards.minus[rows[places] - self._starts[group]]] -= 1
             if weights:
-                slopes += (
-                    done.pull_tensors({tensor: part[:, :-1] for tensor, part in weights.items()}) * self.gain
-                )
+                pulled = done.pull_tensors({tensor: part[:, :-1] for tensor, part in weights.items()})
+                slopes += pulled * self.gain
         if (given := groups == len(self._guards)).any():
-            slopes[given] = np.concatenate([more.matrix for more in self.extra])[
-                rows[given] - self._starts[-1]
-            ]
+            extra = np.concatenate([more.matrix for more in self.extra])
+            slopes[given] = extra[rows[given] - self._starts[-1]]
         return slopes
 
     def names(self, rows: Array) -> list[str]:

@@ -54,9 +54,8 @@ def _best_moves(slack: Array, effect: Array, values: Array) -> Array:
         return np.zeros(0, int)
     if singly.min() < now:
         return np.array([singly.argmin()])
-    firsts = np.argsort(_shortfall(after[slack < 0]))[
-        :FIRST_MOVES
-    ]  # those that mend most, whatever they break
+    # First come the moves that mend most, whatever they break.
+    firsts = np.argsort(_shortfall(after[slack < 0]))[:FIRST_MOVES]
     jointly = _shortfall(after[:, firsts, None] + effect[:, None]) + (values[firsts, None] == values) * now
     first, second = np.unravel_index(jointly.argmin(), jointly.shape)
     return np.array([firsts[first], second] if jointly[first, second] < now else [], int)

@@ -51,10 +51,8 @@ def textbook(region: Region, low: Array, high: Array) -> TextbookLp:
     sizes = {n: seed.tensors[n].shape[1] for n in numbers if not isinstance(network.nodes[n].op, Activation)}
     firsts = dict(zip(sizes, np.cumsum([inputs, *sizes.values()])))
     total = inputs + sum(sizes.values()) + 1
-    step, distance = (
-        sparse.eye_array(inputs, total),
-        sparse.eye_array(1, total, k=total - 1).tocsr()[[0] * inputs],
-    )
+    step = sparse.eye_array(inputs, total)
+    distance = sparse.eye_array(1, total, k=total - 1).tocsr()[[0] * inputs]
 
     # Each tensor, as its value at the seed plus a matrix of the variables, which hold the changes from there.
     tensors = {0: sparse.diags_array(region.gain) @ step}

@@ -192,9 +192,8 @@ class Opaque(Op):
         return [np.abs(gradient).max(axis=1, keepdims=True).repeat(size, axis=1) for size in self.input_sizes]
 
     def support(self) -> Support:
-        return np.zeros(self.size, int), [
-            sparse.csr_array(np.ones((1, size), bool)) for size in self.input_sizes
-        ]
+        everything = [sparse.csr_array(np.ones((1, size), bool)) for size in self.input_sizes]
+        return np.zeros(self.size, int), everything
 
 
 def _tiled(positions: sparse.sparray, channels: Array, outputs_per_group: int) -> Support:

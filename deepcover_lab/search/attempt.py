@@ -46,15 +46,13 @@ class Attempt:
         self.down, self.up = (side[0].astype(float) for side in room)
         ops = [network.nodes[number].op for number in network.before([self.pairs.target])]
         on_maps = any(isinstance(op, MaxPool | Convolution) for op in ops)
-        self.region = Region(
-            network, self.origin, task.gain, self._views(), task.domain.is_continuous or not on_maps
-        )
+        is_held = task.domain.is_continuous or not on_maps
+        self.region = Region(network, self.origin, task.gain, self._views(), is_held)
         self._cuts = 0
         if self.user_rows is not None:
             rows = self.user_rows(x1)
-            self.region.require(
-                Rows(rows.names, rows.matrix * task.domain.level, rows.bound - rows.matrix @ x1)
-            )
+            on_the_step = Rows(rows.names, rows.matrix * task.domain.level, rows.bound - rows.matrix @ x1)
+            self.region.require(on_the_step)
         if self.goal == "adversarial":
             self._cut(np.zeros_like(self.origin))
         self._screen()
@@ -153,17 +151,11 @@ class Attempt:
         layers = [source, head.layer] if self.goal == "adversarial" else [source]
         now = task.network.forward((self.origin + task.gain * step)[None], layers)
         layer = task.network.layers[source]
-        if (
-            distance is not None
-            and distance.between(self.before, now.u(source), layer)[0] > 0.99 * distance.d
-        ):
-            retreat = distance.retreat(self.before, now.u(source), layer)
-            name, weights, need, ease = (
-                "the layer stays near",
-                {source: retreat},
-                np.square(retreat).sum(),
-                0.0,
-            )
+        moved = now.u(source)
+        if distance is not None and distance.between(self.before, moved, layer)[0] > 0.99 * distance.d:
+            retreat = distance.retreat(self.before, moved, layer)
+            name, weights = "the layer stays near", {source: retreat}
+            need, ease = np.square(retreat).sum(), 0.0
         elif self.goal == "adversarial":
             lead, against = head.lead(now.u(head.layer), task.starts.truth[[self.start]])
             seen = task.seen[head.layer]
@@ -175,6 +167,5 @@ class Attempt:
             return none
         self._cuts += 1
         slope = now.pull(weights) * task.gain
-        return self.region.require(
-            Rows([f"{name}, tangent {len(self.region.extra) + 1}"], slope, need + slope @ step), ease
-        )
+        tangent = Rows([f"{name}, tangent {len(self.region.extra) + 1}"], slope, need + slope @ step)
+        return self.region.require(tangent, ease)

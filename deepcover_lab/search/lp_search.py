@@ -42,9 +42,8 @@ class LpSearch:
         for group in self._groups_of_starts():
             pairs, rows = self.ledger.pairs[self.pair : self.pair + 1], self.options.user_rows
             attempts = (Attempt(task, pairs, start, self.goal, way, rows) for start, way in group)
-            for attempt in (
-                attempts if task.random_seed is not None else _promising_first(attempts, self._step)
-            ):
+            in_order = attempts if task.random_seed is not None else _promising_first(attempts, self._step)
+            for attempt in in_order:
                 self.ledger.tried[self.pair] += 1
                 self._try_radii(attempt)
                 if self._is_spent() or self._limit() <= 0:

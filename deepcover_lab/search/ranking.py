@@ -34,12 +34,8 @@ def ranked_starts(task: Task, pairs: Pairs, goal: str, count: int, other_way: bo
     for row, (condition, decision) in enumerate(zip(conditions, decisions)):
         cost = condition.cost + decision.cost
         if task.random_seed is not None:
-            key = [
-                task.random_seed,
-                task.network.layers[pairs.source].v,
-                *pairs.conditions[row],
-                *pairs.decisions[row],
-            ]
+            layer = task.network.layers[pairs.source].v
+            key = [task.random_seed, layer, *pairs.conditions[row], *pairs.decisions[row]]
             cost = np.where(np.isfinite(cost), np.random.default_rng(key).random(len(cost), np.float32), cost)
         else:
             cost += shared

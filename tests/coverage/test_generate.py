@@ -5,7 +5,7 @@ import pytest
 from networks import convolutional, dense, normal
 
 import deepcover_lab as dc
-from deepcover_lab.coverage import sweep
+from deepcover_lab.coverage import run
 
 
 @pytest.fixture(scope="module")
@@ -95,7 +95,7 @@ def test_an_interrupt_returns_what_was_found(subject, suite, monkeypatch):
         if so_far.covered:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(sweep, "SHOW_EVERY_S", 0)
+    monkeypatch.setattr(run, "SHOW_EVERY_S", 0)
     partial = dc.generate(subject, "SS", progress=interrupt)
     assert 0 < partial.covered < suite.covered and not partial.complete
     assert f"{partial.pending} not yet tried" in repr(partial)

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.coverage import sweep, workers
+from deepcover_lab.coverage import run, sweep, workers
 
 OPTIONS = {"goal": "decisive", "progress": False}
 
@@ -29,7 +29,7 @@ def subject():
 def many_units():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sweep, "MAX_UNIT", 12)
-        patch.setattr(sweep, "SHOW_EVERY_S", 0)
+        patch.setattr(run, "SHOW_EVERY_S", 0)
         yield
 
 
@@ -137,21 +137,23 @@ def test_a_run_killed_outright_carries_on_and_leaves_no_worker(subject, suite, t
     script = """
         import time
         import deepcover_lab as dc
-        from deepcover_lab.coverage import sweep
+        from deepcover_lab.coverage import run, sweep
 
         def wait_to_be_killed(so_far):
             if so_far.covered:
                 print("ready", flush=True)
                 time.sleep(600)
 
-        sweep.MAX_UNIT, sweep.SHOW_EVERY_S, sweep.SAVE_EVERY_S = 12, 0, 0
+        sweep.MAX_UNIT, run.SHOW_EVERY_S, run.SAVE_EVERY_S = 12, 0, 0
         dc.generate(dc.example("cancer"), "SS", goal="decisive", path="run.npz", workers=2, progress=wait_to_be_killed)
     """
     (tmp_path / "no_main_guard.py").write_text(textwrap.dedent(script))
-    with subprocess.Popen([sys.executable, "no_main_guard.py"], cwd=tmp_path, stdout=subprocess.PIPE) as run:
-        assert run.stdout.readline() == b"ready\n"
-        children = pool_workers(run.pid)
-        run.kill()
+    with subprocess.Popen(
+        [sys.executable, "no_main_guard.py"], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as script_run:
+        assert script_run.stdout.readline() == b"ready\n"
+        children = pool_workers(script_run.pid)
+        script_run.kill()
     assert len(children) == 2
     for _ in range(300):
         if not (children := [c for c in children if c.is_running() and c.status() != psutil.STATUS_ZOMBIE]):
