@@ -27,7 +27,7 @@ if __name__ == "__main__":
     for criterion in map(CRITERIA.get, arguments.parts):
         started = time.process_time()
         suite = dc.generate(subject, criterion, sample=arguments.sample)
-        seconds = time.process_time() - started
+        seconds, peak = time.process_time() - started, peak_megabytes()
         replay_independently(subject, suite.witnesses, suite.ranges, batch=1)
         levels = 255 * suite.distances
         rows.append(
@@ -39,7 +39,7 @@ if __name__ == "__main__":
                 "adversarial": f"{suite.adversarial_share:.1%}",
                 "grey levels: median, mean, most": f"{np.median(levels):.0f}, {levels.mean():.1f}, {levels.max():.0f}",
                 "CPU s a pair": f"{seconds / suite.total:.0f}",
-                "peak GB": f"{peak_megabytes() / 1024:.1f}",
+                "peak GB (with the oracle)": f"{peak / 1024:.1f} ({peak_megabytes() / 1024:.1f})",
                 "not found in": ", ".join(dict.fromkeys(gap.condition.layer for gap in suite.not_found)),
             }
         )
