@@ -14,6 +14,10 @@ from deepcover_lab.search.task import Engine, Pairs, Task
 from deepcover_lab.search.wishes import Wishes
 
 WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
+GAIN, CLOSE = (
+    0.9,
+    0.05**2,
+)  # an attempt stalls if its need stays above this share of its least, and above this
 OVERSHOOT = 1.25
 LOST = 0.5  # of what is needed: a move that gains less once it is rounded is made longer
 MAX_TURN = 30.0  # times the gradient: how much of the last one may be mixed in
@@ -69,10 +73,12 @@ def descend(
     to_beat = np.full(len(starts), top + 1)  # for each pair, the smallest rung at which it has arrived
     found, steps = [np.zeros(0, int)], [at.step[:0]]
     least = np.full(len(starts), np.inf)
-    for _ in range(stage.steps):
+    gained_at = np.zeros(len(starts), int)
+    for iteration in range(stage.steps):
         rounded = task.domain.rounded(at.step)
         x = at.origin + gain * rounded.astype(gain.dtype, copy=False)
         done, gradient, need = wishes.pull(engine, x, at.number)
+        gained_at[at.number[need < GAIN * least[at.number]]] = iteration
         least[at.number] = np.minimum(least[at.number], need)
         found.append(at.number[done])
         steps.append(rounded[done])
@@ -81,6 +87,7 @@ def descend(
         np.minimum.at(to_beat, pair.flat[at.number[done]], at.rung[done])
         short = _advance(at, rounded, (gradient * gain).astype(np.float32, copy=False), need, task)
         alive = _climb(at, short, task.radii, reach, top, stage.patience)
+        alive &= (iteration - gained_at[at.number] < stage.stall) | (least[at.number] < CLOSE)
         alive &= at.rung < to_beat[pair.flat[at.number]]
         if not alive.any():
             break

@@ -39,7 +39,7 @@ class Plan:
         ledger = Ledger(task, pairs, self.goal, engine, self.has_labels)
 
         def solve(goal: str, effort: Effort, which: Callable[[], Array]) -> None:
-            for pair in np.flatnonzero(which()).tolist():
+            for pair in np.flatnonzero(which() & (ledger.missed_by <= effort.near_miss)).tolist():
                 if self.lp is not None and which()[pair] and not cancelled():
                     LpSearch(ledger, pair, goal, self.lp, effort, cancelled).run()
 

@@ -20,6 +20,7 @@ class Round(NamedTuple):
     steps: int = 1000  # iterations in all
     other_way: bool = False  # for a change of value: the way that looks harder
     near_miss: float = math.inf  # only for pairs that earlier rounds missed by less, in spreads
+    stall: float = math.inf  # iterations that an attempt may go without getting nearer
 
 
 class Effort(NamedTuple):
@@ -28,6 +29,7 @@ class Effort(NamedTuple):
     starts: int
     solves: int
     rows: int  # in one LP
+    near_miss: float = math.inf
 
 
 class Schedule(NamedTuple):
@@ -37,17 +39,17 @@ class Schedule(NamedTuple):
 
 
 NEAR = (Round(1, 0, 1), Round(1, 1, 3), Round(3, 0, 2), Round(3, 2, 4))
-FAR = (Round(ALL, 0, 1, 16), Round(ALL, 1, 4, 32), Round(ALL, 4, 16, 40, near_miss=0.3))
+FAR = (Round(ALL, 0, 1, 16), Round(ALL, 1, 4, 32), Round(ALL, 4, 16, 40, near_miss=0.3, stall=14))
 # For a single pair, several starts at once cost little more than one.
 NEAR_ALONE, FAR_ALONE = (Round(1, 0, 4), Round(3, 0, 4)), (Round(ALL, 0, 4, 24), Round(ALL, 4, 16, 32))
 HARD = (
     Round(ALL, 0, 4, 32, other_way=True),
-    Round(ALL, 16, 64, 60, near_miss=0.15),
-    Round(ALL, 64, 256, 80, near_miss=0.06),
+    Round(ALL, 16, 64, 60, near_miss=0.15, stall=14),
+    Round(ALL, 64, 256, 80, near_miss=0.06, stall=14),
 )
 # Where each pass is dear, staying with a start pays better than trying the next.
 FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
-LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300), Effort(6, 5, 60)
+LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300, near_miss=0.08), Effort(6, 5, 60)
 
 
 def schedule(task: Task, pairs: Pairs, goal: str, has_lp: bool) -> Schedule:
@@ -67,5 +69,5 @@ def _worthwhile(rounds: tuple[Round, ...], task: Task, goal: str) -> tuple[Round
     most = (256 if task.network.neurons < LARGE else 64) // (1 if goal == "closest" else 4)
     has_two_ways = not task.criterion.decision.flips_sign
     if task.random_seed is not None:  # a wide miss then says more of the start than of the pair
-        rounds = tuple(stage._replace(near_miss=math.inf) for stage in rounds)
+        rounds = tuple(stage._replace(near_miss=math.inf, stall=math.inf) for stage in rounds)
     return tuple(stage for stage in rounds if stage.last <= most and (has_two_ways or not stage.other_way))
