@@ -12,7 +12,7 @@ from deepcover_lab.search.task import make_task
 MAX_LPS = 40
 
 
-def paper_seconds(subject, criterion="SS", pairs=30, max_lps=MAX_LPS):
+def paper_seconds(subject, criterion="SS", pairs=30, max_lps=MAX_LPS, time_limit=600):
     """For each pair, the time in the solver alone. As in the paper, the distance has no bound."""
     criterion, rng = as_criterion(criterion), np.random.default_rng(0)
     task = make_task(subject, criterion, subject.layers, goal="closest", radius=1)
@@ -22,7 +22,7 @@ def paper_seconds(subject, criterion="SS", pairs=30, max_lps=MAX_LPS):
         for start in rng.choice(len(task.starts.x), max_lps, replace=False):
             attempt = Attempt(task, pair_tables(criterion, *pair), start, "closest")
             lp = textbook(attempt.region, attempt.down, attempt.up)
-            distance, spent = timed(lp.solve)
+            distance, spent = timed(lp.solve, time_limit)
             seconds[-1] += spent
             if distance is not None:
                 break

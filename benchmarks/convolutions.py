@@ -16,6 +16,7 @@ import deepcover_lab as dc
 from deepcover_lab.subject.runner import KerasPass, Runner
 
 MEAN, DEVIATION = np.array([125.307, 122.95, 113.865]), np.array([62.9932, 62.0887, 66.7048])
+LP_LIMIT_S = 15
 MNIST, CIFAR = "mnist_test.npz", "cifar10_test_first1000.npz"
 MODELS = {  # file: data, scale, offset, omega, pairs from each two layers
     "mnist_lenet5.h5": (MNIST, 1 / 255, 0, 0, 1000),
@@ -59,9 +60,11 @@ def coverage(folder):
 def lenet(folder):
     model = subject(folder, "mnist_lenet5.h5")
     ours = np.median([timed(dc.cover, model, "SS", *pair)[1] for pair in random_pairs(model, 60)])
-    textbook = np.median(paper_seconds(model, pairs=12, max_lps=1))
+    seconds = paper_seconds(model, pairs=12, max_lps=1, time_limit=LP_LIMIT_S)
+    textbook, cut_short = np.median(seconds), np.count_nonzero(seconds >= LP_LIMIT_S)
     print(
-        f"\nLeNet-5: at the median: cover {ours:.3f} s, one textbook LP {textbook:.1f} s: {textbook / ours:.0f}x"
+        f"\nLeNet-5, at the median: cover {ours:.3f} s, one textbook LP {textbook:.1f} s: {textbook / ours:.0f}x. "
+        f"{cut_short} of {len(seconds)} LPs were stopped at {LP_LIMIT_S} s."
     )
 
 
