@@ -1,6 +1,6 @@
 """Public convolutional and smooth models: coverage of sampled pairs, and where the time goes.
 
-python benchmarks/convolutions.py REFERENCE_FOLDER [--parts coverage lenet passes]
+python benchmarks/convolutions.py REFERENCE_FOLDER [--parts coverage radii lenet passes]
 """
 
 import argparse
@@ -57,6 +57,19 @@ def coverage(folder):
     print_table("SS on sampled pairs", rows)
 
 
+def radii(folder):
+    """Strict SS, where the default radius leaves neurons out of reach."""
+    rows = []
+    for file in ("mnist_lenet5.h5", "mnist_convnet_keras3.keras"):
+        rows.append(row := {"model": Path(file).stem})
+        for radius in (0.1, 0.2, 0.5):
+            suite = dc.generate(subject(folder, file), radius=radius, sample=200, workers=1, progress=False)
+            replay_independently(subject(folder, file), suite.witnesses)
+            layers = ", ".join(f"{100 * share:.0f}" for share in suite.by_layer().coverage)
+            row[f"radius {radius}"] = f"{suite.coverage:.1%} ({layers})"
+    print_table("SS on 200 pairs from each two layers (by layer)", rows)
+
+
 def lenet(folder):
     model = subject(folder, "mnist_lenet5.h5")
     ours = np.median([timed(dc.cover, model, "SS", *pair)[1] for pair in random_pairs(model, 60)])
@@ -100,7 +113,7 @@ def passes(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coverage, lenet, passes)}
+    parts = {part.__name__: part for part in (coverage, radii, lenet, passes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
