@@ -55,8 +55,9 @@ LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300, near_
 def schedule(task: Task, pairs: Pairs, goal: str, has_lp: bool) -> Schedule:
     if task.network.neurons >= HUGE:
         return Schedule(FEW_AND_LONG, LP_RESCUE)
-    near, far = (NEAR_ALONE, FAR_ALONE) if len(pairs) == 1 else (NEAR, FAR)
-    near = () if task.random_seed is not None or goal == "adversarial" else near
+    is_alone, skips_near = len(pairs) == 1, task.random_seed is not None or goal == "adversarial"
+    near = () if skips_near else NEAR_ALONE if is_alone else NEAR
+    far = FAR_ALONE if is_alone else FAR
     on_maps = len(task.network.layers[pairs.target].shape) > 1
     if has_lp and on_maps and goal == "closest" and not task.criterion.condition.omega:
         # Between feature maps a few pixels must keep many signs, which takes the LP's exactness.

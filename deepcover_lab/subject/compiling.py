@@ -33,8 +33,10 @@ def _jax(function: Function, variables: list[Any]) -> tuple[Function, Differenti
 
     @jax.jit
     def backward(values: list[Any], pull: Any, weights: Any) -> Any:
-        parts, layout = jax.tree.flatten(pull, is_leaf=lambda part: isinstance(part, Stored))
-        pull = layout.unflatten([values[part] if isinstance(part, Stored) else part for part in parts])
+        def is_stored(part: Any) -> bool:
+            return isinstance(part, Stored)
+
+        pull = jax.tree.map(lambda part: values[part] if is_stored(part) else part, pull, is_leaf=is_stored)
         return pull(weights)[0]
 
     def current() -> list[Any]:

@@ -217,26 +217,19 @@ def test_a_radius_below_the_resolution_is_named_as_the_cause():
     assert "No input value can move" in result.reason
 
 
-def test_a_step_spread_over_many_pixels_is_not_rounded_away():
-    """Each pixel's share of the move is far below one grey level, and the search has just three passes."""
-    layers = [
-        keras.layers.Conv2D(8, 3, activation="relu"),
-        keras.layers.Flatten(),
-        keras.layers.Dense(4, "relu"),
-    ]
-    keras.utils.set_random_seed(0)
-    model = keras.Sequential([keras.Input((32, 32, 3)), *layers, keras.layers.Dense(2)])
-    pixels = np.random.default_rng(0).integers(0, 256, (200, 32, 32, 3), "uint8")
-    wide = dc.Subject(model, pixels, scale=1 / 255)
-    source, target = wide.adjacent[0]
-    task = make_task(wide, dc.SS(0.1), [source, target], goal="closest", radius=0.1)
-    nearest = np.abs(task.starts.u[target][:, 0]).argmin()
-    pairs = Pairs(
-        source, target, np.abs(task.starts.u[source][[nearest]]).argmin(axis=1)[:, None], np.array([[0]])
-    )
-    found, steps, _ = descend(
-        task, wide.network, pairs, np.array([nearest]), "closest", Round(1, 0, 1, steps=3)
-    )
+@pytest.mark.parametrize("seed", range(3))
+def test_a_step_spread_over_many_pixels_is_not_rounded_away(seed):
+    """Each pixel's share of the move is far below one grey level, and the search has just six passes."""
+    keras.utils.set_random_seed(seed)
+    convolution, hidden = keras.layers.Conv2D(8, 3, activation="relu"), keras.layers.Dense(4, "relu")
+    model = keras.Sequential([keras.Input((32, 32, 3)), convolution, keras.layers.Flatten(), hidden])
+    pixels = np.random.default_rng(seed).integers(0, 256, (200, 32, 32, 3), "uint8")
+    wide, layers = dc.Subject(model, pixels, scale=1 / 255), [convolution.name, hidden.name]
+    task = make_task(wide, dc.SS(0.1), layers, goal="closest", radius=0.1)
+    starts = np.abs(task.starts.u[hidden.name][:, :1]).argmin(axis=0)
+    conditions = np.abs(task.starts.u[convolution.name][starts]).argmin(axis=1, keepdims=True)
+    pairs = Pairs(*layers, conditions, np.array([[0]]))
+    found, steps, _ = descend(task, wide.network, pairs, starts, "closest", Round(1, 0, 1, steps=6))
     assert len(found) and np.abs(steps).max() == 1
 
 
