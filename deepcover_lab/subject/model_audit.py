@@ -50,7 +50,7 @@ def load_within_limits(path: Path, load: Callable[[], keras.Model]) -> keras.Mod
         with _Deferred(path) as scope:
             scope.count((model := load()).weights)
             scope.initialize_variables = True
-        for variable, value in scope.loaded:
+        for variable, value in scope.loaded.values():
             variable.assign(value)
         return model
 
@@ -64,14 +64,14 @@ class _Deferred(keras.StatelessScope):
 
     def __init__(self, path: Path) -> None:
         super().__init__(initialize_variables=False)
-        self.loaded: list[tuple[keras.Variable, Any]] = []
+        self.loaded: dict[int, tuple[keras.Variable, Any]] = {}  # the last value of each
         self._path = path
         self._values: dict[int, int] = {}
 
     def add_update(self, update: tuple[keras.Variable, Any]) -> None:
         variable, value = update
         variable._initializer = lambda *_, **__: value  # JAX takes 0.3 s to compile each random one
-        self.loaded.append(update)
+        self.loaded[id(variable)] = update
         super().add_update(update)
 
     def count(self, variables: list[keras.Variable]) -> None:
