@@ -14,10 +14,8 @@ from deepcover_lab.search.task import Engine, Pairs, Task
 from deepcover_lab.search.wishes import Wishes
 
 WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
-GAIN, CLOSE = (
-    0.9,
-    0.05**2,
-)  # an attempt stalls if its need stays above this share of its least, and above this
+GAIN = 0.9  # of its least need so far: what an attempt must get below, or it stalls
+CLOSE = 0.05**2  # a need this small is never given up
 OVERSHOOT = 1.25
 LOST = 0.5  # of what is needed: a move that gains less once it is rounded is made longer
 MAX_TURN = 30.0  # times the gradient: how much of the last one may be mixed in

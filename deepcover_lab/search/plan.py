@@ -47,9 +47,8 @@ class Plan:
             if not ((was_open := ledger.is_open(goal)).any() and task.can_move):
                 break
             ledger.missed_by[:] = np.inf
-            work = (
-                schedule(task, pairs, goal, self.lp is not None) if self.descends else Schedule((), LP_ALONE)
-            )
+            has_lp = self.lp is not None
+            work = schedule(task, pairs, goal, has_lp) if self.descends else Schedule((), LP_ALONE)
             for stage in work.before:
                 _descend_in_waves(ledger, goal, stage, cancelled)
             if self.lp is not None and self.lp.keep and not ledger.is_open(goal).any():

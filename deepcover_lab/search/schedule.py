@@ -62,7 +62,8 @@ def schedule(task: Task, pairs: Pairs, goal: str, has_lp: bool) -> Schedule:
     if has_lp and on_maps and goal == "closest" and not task.criterion.condition.omega:
         # Between feature maps a few pixels must keep many signs, which takes the LP's exactness.
         return Schedule(near[:1] + near[-1:], LP_ALONE, far[:1])
-    return Schedule(_worthwhile(near + far, task, goal), LP_RESCUE, _worthwhile(HARD, task, goal))
+    rescue = LP_RESCUE if len(task.starts.x) > 1 else LP_ALONE  # a named start always gets its LP
+    return Schedule(_worthwhile(near + far, task, goal), rescue, _worthwhile(HARD, task, goal))
 
 
 def _worthwhile(rounds: tuple[Round, ...], task: Task, goal: str) -> tuple[Round, ...]:
