@@ -60,11 +60,11 @@ def cover(
     [result] = confirm(subject, task, pairs, [named], found)
     if isinstance(result, Witness):
         return result
-    on_zero = task.starts.unclear(pairs.source, task.seen[pairs.source].noise).any()
+    on_zero = start is not None and task.starts.unclear(pairs.source, task.seen[pairs.source].noise).any()
     options = {
         "a larger radius": radius < 1,
         "leaving the starting input free": start is not None,
-        "a start with no u at zero, where rounding decides the sign": start is not None and on_zero,
+        "a start with no u at zero, where rounding decides the sign": on_zero,
         "omega above 0": criterion.condition.flips_sign and not criterion.condition.omega,
         "a smaller change of value": not criterion.decision.flips_sign or criterion.name == "VS",
         "fewer neurons": pairs.conditions.size + pairs.decisions.size > 2,

@@ -5,6 +5,7 @@ All three compute at full float32 precision: a GPU's default, TF32, changes sign
 
 import contextlib
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import Any
 
 from deepcover_lab.errors import InputError
@@ -14,16 +15,29 @@ Function = Callable[[Any, Any], Any]  # (x, edits) -> a list of tensors
 Differentiated = Callable[[Any, Any], tuple[Any, Callable[[Any], Any]]]  # also gives weights -> gradient at x
 
 
-def _jax(function: Function, variables: list[Any]) -> tuple[Function, Differentiated]:
+class Stored(int):
+    """Stands for a variable in a pull-back. JAX would copy it there on each pass."""
+
+
+def _is_stored(part: Any) -> bool:
+    return isinstance(part, Stored)
+
+
+@cache
+def _jax_knowing_stored() -> Any:
+    """JAX keeps each registered class for good, so it is told once."""
     import jax
+
+    jax.tree_util.register_static(Stored)
+    return jax
+
+
+def _jax(function: Function, variables: list[Any]) -> tuple[Function, Differentiated]:
+    jax = _jax_knowing_stored()
 
     def stateless(values: list[Any], x: Any, edits: Any) -> Any:
         with keras.StatelessScope(list(zip(variables, values))), jax.default_matmul_precision("highest"):
             return function(x, edits)
-
-    @jax.tree_util.register_static
-    class Stored(int):
-        """Stands for a variable in a pull-back. JAX would copy it there on each pass."""
 
     @jax.jit
     def linearised(values: list[Any], x: Any, edits: Any) -> Any:
@@ -33,10 +47,7 @@ def _jax(function: Function, variables: list[Any]) -> tuple[Function, Differenti
 
     @jax.jit
     def backward(values: list[Any], pull: Any, weights: Any) -> Any:
-        def is_stored(part: Any) -> bool:
-            return isinstance(part, Stored)
-
-        pull = jax.tree.map(lambda part: values[part] if is_stored(part) else part, pull, is_leaf=is_stored)
+        pull = jax.tree.map(lambda part: values[part] if _is_stored(part) else part, pull, is_leaf=_is_stored)
         return pull(weights)[0]
 
     def current() -> list[Any]:

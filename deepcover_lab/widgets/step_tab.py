@@ -169,8 +169,8 @@ class StepTab(Panel):
                     box.value, box.placeholder = "" if number is None else str(number), "not in the data"
                 self.layer.index = 0
             second = traced.numbers[1]
-            wrong = self.subject.truth != self.subject.predictions
-            set_visible(self.nearest, x1_was_given and second is not None and wrong[second])
+            is_wrong = second is not None and self.subject.truth[second] != self.subject.predictions[second]
+            set_visible(self.nearest, x1_was_given and is_wrong)
             self.why.show(traced)
             self._enter_layer()
             set_visible(self._body, True)
