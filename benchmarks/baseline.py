@@ -5,9 +5,10 @@ from common import random_pairs, timed
 
 from deepcover_lab.criteria.criteria import as_criterion
 from deepcover_lab.lp.textbook import textbook
-from deepcover_lab.search.attempt import Attempt
-from deepcover_lab.search.one_pair import pair_tables
-from deepcover_lab.search.task import make_task
+from deepcover_lab.search.goals import CLOSEST
+from deepcover_lab.search.lp.problem import PairLp
+from deepcover_lab.search.setup import make_task
+from deepcover_lab.search.task import Pairs
 
 MAX_LPS = 40
 
@@ -15,12 +16,12 @@ MAX_LPS = 40
 def paper_seconds(subject, criterion="SS", pairs=30, max_lps=MAX_LPS, time_limit=600):
     """For each pair, the time in the solver alone. As in the paper, the distance has no bound."""
     criterion, rng = as_criterion(criterion), np.random.default_rng(0)
-    task = make_task(subject, criterion, subject.layers, goal="closest", radius=1)
+    task = make_task(subject, criterion, subject.layers, radius=1)
     seconds = []
     for pair in random_pairs(subject, pairs):
         seconds.append(0.0)
         for start in rng.choice(len(task.starts.x), max_lps, replace=False):
-            attempt = Attempt(task, pair_tables(criterion, *pair), start, "closest")
+            attempt = PairLp(task, Pairs.of(criterion, [pair]), start, CLOSEST)
             lp = textbook(attempt.region, attempt.down, attempt.up)
             distance, spent = timed(lp.solve, time_limit)
             seconds[-1] += spent

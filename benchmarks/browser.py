@@ -42,7 +42,7 @@ def time_lab(subject: str, openings: int = 3, moves: int = 21, sweeps: bool = Fa
     with tempfile.TemporaryDirectory() as folder, JupyterServer(folder) as server, chromium() as browser:
         for left in reversed(range(openings)):
             with NotebookPage(server, browser, [opening], run=False, viewport=(1440, 1300)) as notebook:
-                notebook.execute("import numpy as np; from deepcover_lab.subject.backend import keras")
+                notebook.execute("import numpy as np; from deepcover_lab.models.keras.backend import keras")
                 started = time.perf_counter()
                 notebook.run_all()
                 lab = LabPage(notebook).shows()

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import deepcover_lab as dc
-from deepcover_lab.subject.backend import keras  # noqa: F401  (chooses a backend before the oracle imports Keras)
+from deepcover_lab.models.keras.backend import keras  # noqa: F401  (chooses a backend before the oracle imports Keras)
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 

@@ -13,7 +13,7 @@ from baseline import paper_seconds
 from common import print_table, random_pairs, replay_independently, timed
 
 import deepcover_lab as dc
-from deepcover_lab.subject.runner import KerasPass, Runner
+from deepcover_lab.models.keras.model import KerasModel, KerasPass
 
 MEAN, DEVIATION = np.array([125.307, 122.95, 113.865]), np.array([62.9932, 62.0887, 66.7048])
 LP_LIMIT_S = 15
@@ -95,7 +95,7 @@ def share_in_passes(search):
 
     search()
     with (
-        patch.multiple(Runner, run=stopwatch(Runner.run), forward=stopwatch(Runner.forward)),
+        patch.multiple(KerasModel, run=stopwatch(KerasModel.run), forward=stopwatch(KerasModel.forward)),
         patch.object(KerasPass, "pull", stopwatch(KerasPass.pull)),
     ):
         suite, seconds = timed(search)

@@ -14,16 +14,16 @@ from common import print_table, random_pairs, replay_independently, timed
 from scipy.stats import gmean
 
 import deepcover_lab as dc
-from deepcover_lab.coverage.suite import percent
-from deepcover_lab.subject.data_files import read_data
-from deepcover_lab.subject.model_files import open_model
+from deepcover_lab.coverage.summary import percent
+from deepcover_lab.data.reading import read_data
+from deepcover_lab.models.keras.files import load_file
 
 QUIET = {"workers": 1, "progress": False}
 
 
 class Net:
     def __init__(self, path, data):
-        self.name, self.model, self.data = path.stem, open_model(path), data
+        self.name, self.model, self.data = path.stem, load_file(path), data
         self.subject = self.fresh()
 
     def fresh(self):

@@ -2,13 +2,34 @@
 
 import difflib
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
+
+
+class Option(NamedTuple):
+    """An argument that a message speaks of. It prints as Python has it; a shell or a form has other words."""
+
+    name: str
+    value: Any = None
+    python: str = ""  # where that is not `name=value`
+
+    def __str__(self) -> str:
+        return self.python or f"{self.name}={'' if self.value is None else repr(self.value)}"
 
 
 class InputError(ValueError):
-    """A mistake in what the user passed. The message names the cause and the remedy."""
+    """A mistake in what the user passed. Its parts, text and `Option`s, name the cause and the remedy."""
+
+    def __str__(self) -> str:
+        return self.worded(str)
+
+    @property
+    def options(self) -> list[Option]:
+        return [part for part in self.args if isinstance(part, Option)]
+
+    def worded(self, word: Callable[[Option], str]) -> str:
+        return "".join(word(part) if isinstance(part, Option) else str(part) for part in self.args)
 
 
 def check_choice(what: str, value: Any, choices: Iterable[str]) -> None:
@@ -29,4 +50,6 @@ def check_number(what: str, value: Any, *, above: float, at_most: float = math.i
 
 def check_count(what: str, value: Any, *, at_least: int = 1) -> None:
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < at_least:
-        raise InputError(f"{what} must be a whole number of {at_least} or more, not {value!r}.")
+        raise InputError(
+            Option(what, python=what), f" must be a whole number of {at_least} or more, not {value!r}."
+        )

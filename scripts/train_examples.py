@@ -14,7 +14,7 @@ from scipy import ndimage
 from sklearn.datasets import load_breast_cancer, make_moons
 from sklearn.model_selection import train_test_split
 
-from deepcover_lab.subject.backend import keras
+from deepcover_lab.models.keras.backend import keras
 
 SEED = 0
 FILES = Path(__file__).parents[1] / "deepcover_lab" / "examples" / "files"

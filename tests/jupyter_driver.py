@@ -71,7 +71,7 @@ class JupyterServer:
 
     def __enter__(self):
         self.folder.mkdir(parents=True, exist_ok=True)
-        code = "import sys, deepcover_lab.launch as m; m.launch(sys.argv[1], jupyter_args=sys.argv[2:])"
+        code = "import sys, deepcover_lab.cli.launch as m; m.launch(sys.argv[1], jupyter_args=sys.argv[2:])"
         options = [f"--port={self.port}", "--no-browser", "--ServerApp.port_retries=0"]
         options += [f"--{app}.expose_app_in_browser=True" for app in ("LabApp", "JupyterNotebookApp")]
         with self.log.open("w") as log:

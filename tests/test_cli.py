@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.cli import commands, gates, in_shell_terms, main
-from deepcover_lab.coverage import sweep
+from deepcover_lab.cli import as_flag, commands, gates, main
+from deepcover_lab.coverage.sweep import generating as sweep
+from deepcover_lab.errors import Option
 
 FILES = Path(dc.__file__).parent / "examples" / "files"
 CANCER = ["--example", "cancer"]
@@ -81,22 +82,22 @@ def test_a_limit_on_a_missing_figure_does_not_pass(run):
 def test_the_advice_in_a_refusal_works_as_typed(run, digits):
     assert "--first-label 1" in run("measure", *digits)[2]
     code, out, err = run("measure", *digits, "--first-label", 1)
-    assert (code, out) == (2, "") and "--scale 1/127.5 --offset -1: accuracy" in err
+    assert (code, out) == (2, "") and "--scale 1/127.5 and --offset -1: accuracy" in err
     code, out, _ = run("measure", *digits, "--first-label", 1, "--scale", "1/255", "--sample", 5, "--json")
     assert code == 0 and json.loads(out)["accuracy"] > 0.9
 
 
 def test_messages_get_flags_and_keep_file_names():
-    assert in_shell_terms("scale=[1, 2], offset=[-1, -2]") == "--scale 1,2 --offset -1,-2"
-    assert in_shell_terms("Use sample=, top_k= or class_names.") == "Use --sample, --top-k or --class-names."
-    assert in_shell_terms("No runs/top_k=3.npz, top_k.npz") == "No runs/top_k=3.npz, top_k.npz"
+    error = dc.InputError("No runs/top_k=3.npz; use ", Option("top_k"), " or ", Option("scale", [1, 2]), ".")
+    assert str(error) == "No runs/top_k=3.npz; use top_k= or scale=[1, 2]."
+    assert error.worded(as_flag) == "No runs/top_k=3.npz; use --top-k or --scale 1,2."
 
 
 def test_ranges_and_fixed_columns_reach_the_search(run):
     files, limits = [FILES / "moons.keras", FILES / "moons.npz"], ["--range", "0=-9:9", "--fixed", "1"]
     assert run("generate", *files, *limits, "--sample", 5, "-o", "run.npz")[0] == 0
     suite = dc.load_suite("run.npz")
-    assert suite.about.low[0] == -9 and {w.x1[1] == w.x2[1] for w in suite.witnesses} == {True}
+    assert suite.metadata.low[0] == -9 and {w.x1[1] == w.x2[1] for w in suite.witnesses} == {True}
 
 
 def test_an_interrupted_sweep_is_saved_and_resumes(run, monkeypatch):

@@ -7,8 +7,8 @@ import pytest
 from jupyter_driver import JupyterServer
 
 from deepcover_lab.cli import main
+from deepcover_lab.cli.launch import FIRST_NOTEBOOK, copy_notebooks, launch, tutorials
 from deepcover_lab.errors import InputError
-from deepcover_lab.launch import FIRST_NOTEBOOK, copy_notebooks, launch, tutorials
 
 
 def test_copying_keeps_edits_and_restores_what_is_missing(tmp_path):

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from nbclient import NotebookClient
 
-from deepcover_lab import launch
+from deepcover_lab.cli import launch
 
 TUTORIALS = launch.tutorials()
 MEMORY_CAP = 1.5e9  # bytes, for the kernel with its workers

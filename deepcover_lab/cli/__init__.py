@@ -1,28 +1,16 @@
 """The deepcover-lab command."""
 
-import re
+import shlex
 import sys
 from collections.abc import Sequence
 
 from deepcover_lab.cli.parser import INTERRUPTED, MISTAKE, build_parser
 from deepcover_lab.cli.text import printable
-from deepcover_lab.errors import InputError
+from deepcover_lab.errors import InputError, Option
 
 __all__ = ["build_parser", "main"]
 
-_FLAGS = (
-    "scale|offset|label|columns|first_label|output|head|sample|top_k|layers|features|reference|omega|method"
-)
-_BARE_NAMES = "value_range|class_names|first_label|top_k"
-_NOT_IN_A_NAME = r"(?<![\w/'.-])"
-_PHRASES = {
-    "use suite.replay": "use deepcover-lab check",
-    "Pass the labels as y": "Pass the labels with --labels",
-    "as y and as": "with --labels and with",
-    "leave out the labels": "give data without labels",
-    "is None,": "is not set,",
-    "Use the same options, or another path": "Use the same options, or another --out",
-}
+_NOT_FLAGS = {"replay": "deepcover-lab check", "path": "--out"}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -35,27 +23,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return getattr(commands, f"run_{options.command or 'tutorials'}")(options)
     except (InputError, OSError) as error:
-        message = "\n".join(map(printable, in_shell_terms(str(error)).split("\n")))
-        print(f"deepcover-lab: {message}", file=sys.stderr)
+        message = error.worded(as_flag) if isinstance(error, InputError) else str(error)
+        print("deepcover-lab:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
         return MISTAKE
     except KeyboardInterrupt:
         print("deepcover-lab: interrupted.", file=sys.stderr)
         return INTERRUPTED
 
 
-def in_shell_terms(message: str) -> str:
-    """The library says `scale=1/255`, where a shell's user needs `--scale 1/255`."""
-
-    def as_flag(match: re.Match[str]) -> str:
-        flag, numbers, is_set = match[1].replace("_", "-"), match["numbers"], match["value"] is not None
-        return f"--{flag}{' ' * (is_set or bool(numbers))}{(numbers or '').replace(' ', '')}"
-
-    for phrase, replacement in _PHRASES.items():
-        message = message.replace(phrase, replacement)
-    message = re.sub(r"(scale=(?:\[[^]]*]|[^\s,]+)), (?=offset=)", r"\1 ", message)
-    message = re.sub(
-        rf"{_NOT_IN_A_NAME}({_FLAGS})=(?:\[(?P<numbers>[^]]*)]|(?P<value>(?=[\w'-])))?", as_flag, message
+def as_flag(option: Option) -> str:
+    """Python's `scale=1/255` is a shell's `--scale 1/255`."""
+    flag = _NOT_FLAGS.get(option.name, f"--{option.name.strip('-').replace('_', '-')}")
+    values = (
+        option.value if isinstance(option.value, list) else [option.python.partition("=")[2] or option.value]
     )
-    return re.sub(
-        rf"{_NOT_IN_A_NAME}({_BARE_NAMES})(?![\w/']|\.\w)", lambda m: f"--{m[1].replace('_', '-')}", message
-    )
+    return flag if option.value is None else f"{flag} {shlex.quote(','.join(map(str, values)))}"

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import deepcover_lab as dc
-from deepcover_lab.criteria.criteria import Criterion, as_criterion
+from deepcover_lab.criteria.criteria import CRITERIA, Criterion, as_criterion
 from deepcover_lab.errors import InputError
 
 PAIRS = ("layers", "features", "top_k", "sample", "seed")
@@ -47,7 +47,7 @@ def subject_of(options: Namespace) -> Any:
 
 def criterion_of(options: Namespace) -> Criterion:
     plain = as_criterion(getattr(options, "criterion", "SS"))
-    settings = given(options, "omega", "g", "g1", "g2", "h")
+    settings = given(options, *(name for kind in CRITERIA.values() for name in kind.types()))
     if unfit := [name for name in settings if name not in plain.options]:
         takes = " and ".join(f"--{name}" for name in plain.options)
         raise InputError(f"{plain.name} has no --{unfit[0]}. It takes {takes}.")

@@ -11,11 +11,11 @@ from typing import Any
 import deepcover_lab as dc
 from deepcover_lab.cli import printing
 from deepcover_lab.cli.arguments import PAIRS, criterion_of, given, subject_call, subject_of
+from deepcover_lab.cli.launch import DEFAULT_FOLDER, launch
 from deepcover_lab.cli.parser import DONE, FAILED, INTERRUPTED
 from deepcover_lab.cli.text import printable
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError, check_count
-from deepcover_lab.launch import DEFAULT_FOLDER, launch
 
 
 def run_tutorials(options: Namespace) -> int:

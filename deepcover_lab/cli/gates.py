@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from deepcover_lab.cli import text
 from deepcover_lab.errors import InputError
-from deepcover_lab.widgets.typed import number
+from deepcover_lab.typed import number
 
 OF_A_SUITE = ["coverage", "accuracy", "decision_coverage", "decisive_share", "adversarial_share"]
 OF_A_SUITE += ["median_distance", "max_distance", "covered", "not_found", "adversarial_inputs"]

@@ -7,7 +7,7 @@ from typing import Any
 
 import nbformat
 
-from deepcover_lab.launch import copy_notebooks
+from deepcover_lab.cli.launch import copy_notebooks
 
 KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 INTRODUCTION = "Press **Shift+Enter** on the cell below to open the lab."

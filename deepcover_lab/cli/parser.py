@@ -2,15 +2,15 @@
 
 import argparse
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
+from deepcover_lab import typed
 from deepcover_lab.cli import gates, text
+from deepcover_lab.cli.launch import DEFAULT_FOLDER
 from deepcover_lab.errors import InputError
-from deepcover_lab.launch import DEFAULT_FOLDER
-from deepcover_lab.widgets import typed
 
 DONE, FAILED, MISTAKE, INTERRUPTED = 0, 1, 2, 130
 EXIT_CODES = "Exit codes: 0 done, 1 a limit is broken, 2 a mistake in the input, 130 interrupted."
@@ -19,12 +19,18 @@ EXIT_CODES = "Exit codes: 0 done, 1 a limit is broken, 2 a mistake in the input,
 class Parser(argparse.ArgumentParser):
     """An option that is not given is left out, so that the library's own default holds."""
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, groups: Sequence[Callable[[Any], None]] = (), **settings: Any) -> None:
+        self.groups = list(groups)
         super().__init__(
             allow_abbrev=False, argument_default=argparse.SUPPRESS, epilog=EXIT_CODES, **settings
         )
         # Before Python 3.14, argparse takes -1:1 and -1.9,-2 for options.
         self._negative_number_matcher = re.compile(r"-\.?\d")
+
+    def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
+        while self.groups:  # only now, since the criteria take a moment to import
+            self.groups.pop(0)(self)
+        return super().parse_known_args(*arguments, **options)
 
     def error(self, message: str) -> Any:
         self.exit(MISTAKE, f"{self.prog}: {message}\nSee {self.prog} --help.\n")
@@ -50,9 +56,9 @@ def build_parser() -> argparse.ArgumentParser:
         ),
         ("report", "write a saved suite as an HTML page, and as PNG files", (_suite, _files, _results)),
     ):
-        command = commands.add_parser(name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.")
-        for group in groups:
-            group(command)
+        commands.add_parser(
+            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", groups=groups
+        )
     return parser
 
 
@@ -121,20 +127,17 @@ def _subject(parser: argparse.ArgumentParser) -> None:
 
 
 def _pairs(parser: argparse.ArgumentParser) -> None:
+    from deepcover_lab.criteria.criteria import CRITERIA
+    from deepcover_lab.criteria.parts import kinds_of
+
     add = parser.add_argument_group("criterion").add_argument
-    add("--criterion", "-c", metavar="NAME", help="SS (the default), SV, VS, VV, DS or DV")
-    add(
-        "--omega",
-        type=_reads(typed.number),
-        help="SS, SV: the share of the condition's layer that may change sign",
-    )
-    for flag, purpose in (
-        ("--g", "SV, VS, DV: the value function: ratio:S, absolute:D or boundary"),
-        ("--g1", "VV: the condition's value function"),
-        ("--g2", "VV: the decision's value function"),
-        ("--h", "DS, DV: the bound on the layer's distance: l1:D, l2:D, linf:D or ssim:D"),
-    ):
-        add(flag, type=_reads(text.function), metavar="F", help=purpose)
+    add("--criterion", "-c", metavar="NAME", help=f"one of {', '.join(CRITERIA)} (default: SS)")
+    for name, kind in {
+        name: kind for each in CRITERIA.values() for name, kind in each.types().items()
+    }.items():
+        takers, parts = ", ".join(n for n, each in CRITERIA.items() if name in each.types()), kinds_of(kind)
+        read, form = (partial(text.part, parts), text.forms(parts)) if parts else (typed.number, "a number")
+        add(f"--{name}", type=_reads(read), metavar="VALUE", help=f"for {takers}: {form}")
     add = parser.add_argument_group("pairs").add_argument
     add(
         "--layers",

@@ -11,11 +11,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from deepcover_lab.cli.text import printable
-from deepcover_lab.coverage.suite import Suite, percent
+from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.summary import percent
 from deepcover_lab.views import tables
 
 if TYPE_CHECKING:
-    from deepcover_lab.coverage.recheck import Replay
+    from deepcover_lab.coverage.replay import Replay
 
 RETRAINED = (
     "Witnesses lie close to where signs change, so any retraining undoes most of them, even a good one. "
@@ -29,8 +30,8 @@ def print_json(data: dict[str, Any]) -> None:
 
 def suite_json(suite: Suite) -> dict[str, Any]:
     return {
-        "model": suite.about.name,
-        "accuracy": suite.about.accuracy,
+        "model": suite.metadata.name,
+        "accuracy": suite.metadata.accuracy,
         "kind": suite.kind,
         "criterion": repr(suite.criterion),
         "options": suite.options,
@@ -48,7 +49,7 @@ def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
 
 
 def print_suite(suite: Suite) -> None:
-    accuracy = "" if suite.about.accuracy is None else f" (accuracy {percent(suite.about.accuracy)})"
+    accuracy = "" if suite.metadata.accuracy is None else f" (accuracy {percent(suite.metadata.accuracy)})"
     _print_table(tables.title(suite) + accuracy, tables.suite_rows(suite))
     if gaps := tables.gaps(suite):
         print(gaps)
@@ -69,7 +70,7 @@ def print_replay(replay: "Replay") -> None:
         f"{replay.suite.criterion}, with the witnesses that still hold", tables.suite_rows(replay.suite)
     )
     print(f"{counts['hold']:,} of {counts['witnesses']:,} witnesses hold ({percent(replay.share)}).")
-    if replay.original.about.class_names:
+    if replay.original.metadata.class_names:
         print(f"{counts['relabelled']:,} have a changed label, and {counts['mislabelled']:,} a wrong one.")
         print(f"{counts['still_adversarial']:,} of {counts['were_adversarial']:,} are still adversarial.")
     if replay.share < 0.5:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from deepcover_lab.errors import InputError
-from deepcover_lab.widgets.typed import names, number
+from deepcover_lab.typed import names, number
 
 
 def percentage(text: str) -> float:
@@ -31,22 +31,17 @@ def column_range(text: str) -> tuple[str | int | None, tuple[float, float]]:
     return name_or_number(column) if column else None, (low, high)
 
 
-def function(text: str) -> Any:
-    """A value function or a layer distance, such as ratio:2 or Ratio(2)."""
-    from deepcover_lab.criteria.changes import Absolute, Boundary, Ratio
-    from deepcover_lab.criteria.distances import L1, L2, SSIM, Linf
+def forms(kinds: list[Any]) -> str:
+    return ", ".join(":".join([kind.__name__.lower(), *map(str.upper, kind.types())]) for kind in kinds)
 
-    kinds: dict[str, Any] = {k.__name__.lower(): k for k in (Ratio, Absolute, Boundary, L1, L2, Linf, SSIM)}
-    match = re.fullmatch(r"(\w+)(?::(.*)|\((.*)\))?", text.strip())
-    kind, argument = (kinds.get(match[1].lower()), match[2] or match[3]) if match else (None, None)
-    if kind is None or (kind is Boundary) == bool(argument):
-        raise InputError(
-            f"{text!r} is not one of ratio:S, absolute:D, boundary, l1:D, l2:D, linf:D and ssim:D."
-        )
-    if not argument:
-        return kind()
-    value = number(argument)
-    return kind(int(value) if value.is_integer() else value)
+
+def part(kinds: list[Any], text: str) -> Any:
+    """A value function or a layer distance, such as ratio:2 or Ratio(2)."""
+    name, *given = filter(None, re.split(r"[:(),]", text.strip().lower() or "?"))
+    for kind in kinds:
+        if kind.__name__.lower() == name and len(given) == len(kind.types()):
+            return kind(*(int(value) if value.is_integer() else value for value in map(number, given)))
+    raise InputError(f"{text!r} is not one of {forms(kinds)}.")
 
 
 def printable(text: str) -> str:

@@ -2,23 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from deepcover_lab.criteria.criteria import Criterion
 from deepcover_lab.criteria.features import Feature, as_feature, feature_table
-from deepcover_lab.errors import InputError, check_count
+from deepcover_lab.errors import InputError, Option, check_count
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.wiring import Wiring
 from deepcover_lab.search.task import Pairs
+from deepcover_lab.subject import Subject
 
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
-Array = np.ndarray
 SLOPE_VALUES = 2**22
 MAX_TOP_K_WEIGHTS = 5 * 10**9
+FEWER_PAIRS = "Choose fewer with ", Option("sample"), ", ", Option("top_k"), " or ", Option("layers"), "."
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +70,7 @@ class Block:
 
 
 @dataclass(frozen=True)
-class Choice:
+class PairSelection:
     """The options that `generate` and `measure` share."""
 
     layers: Sequence[str] | str | None = None
@@ -80,7 +79,7 @@ class Choice:
     sample: int | None = None
     seed: int = 0
 
-    def blocks(self, subject: "Subject", criterion: Criterion) -> Iterator[Block]:
+    def blocks(self, subject: Subject, criterion: Criterion) -> Iterator[Block]:
         for name in ("top_k", "sample"):
             if getattr(self, name) is not None:
                 check_count(name, getattr(self, name))
@@ -113,7 +112,7 @@ class Choice:
                 block = block.only(*block.wiring.pairs(drawn))
             yield block
 
-    def as_json(self, subject: "Subject") -> dict[str, Any]:
+    def as_json(self, subject: Subject) -> dict[str, Any]:
         features: Any = self.features
         if features is not None and not isinstance(features, str):
             grouped = self._features(subject) or {}
@@ -122,13 +121,13 @@ class Choice:
         counts = {name: None if count is None else int(count) for name, count in counts.items()}
         return {"layers": self._layers(subject), "features": features} | counts
 
-    def _layers(self, subject: "Subject") -> list[str]:
+    def _layers(self, subject: Subject) -> list[str]:
         if self.layers is None:
             return list(subject.layers)
         chosen = {subject.layer(name).name for name in np.ravel(np.array(self.layers, object))}
         return [name for name in subject.layers if name in chosen]
 
-    def _features(self, subject: "Subject") -> dict[str, list[Feature]] | None:
+    def _features(self, subject: Subject) -> dict[str, list[Feature]] | None:
         if self.features is None:
             return None
         if isinstance(self.features, str) and self.features == "channels":
@@ -143,7 +142,7 @@ class Choice:
 
 
 def _connected(
-    subject: "Subject",
+    subject: Subject,
     criterion: Criterion,
     source: str,
     target: str,
@@ -167,9 +166,7 @@ def _connected(
     return Block(conditions, decisions, wiring)
 
 
-def _strongest(
-    subject: "Subject", block: Block, k: int, sample: int | None, rng: np.random.Generator
-) -> Block:
+def _strongest(subject: Subject, block: Block, k: int, sample: int | None, rng: np.random.Generator) -> Block:
     """Each decision's k conditions of largest weight. A sample is drawn first, so only its weights are needed."""
     wiring, (source, target) = block.wiring, block.layers
     starts = np.append(0, np.minimum(wiring.counts, k).cumsum())
@@ -177,7 +174,10 @@ def _strongest(
     weighed = np.count_nonzero(wiring.counts) if numbers is None else len(numbers)
     if weighed * block.conditions.size > MAX_TOP_K_WEIGHTS:
         raise InputError(
-            f"top_k would weigh {weighed:,} decisions of {target!r}, which is too many. Add sample=."
+            Option("top_k"),
+            f" would weigh {weighed:,} decisions of {target!r}, too many. Add ",
+            Option("sample"),
+            ".",
         )
     numbers = np.arange(starts[-1]) if numbers is None else np.sort(numbers)
     decisions = np.searchsorted(starts, numbers, side="right") - 1
@@ -187,9 +187,8 @@ def _strongest(
     at_once = max(1, SLOPE_VALUES // (block.conditions.size + block.decisions.size))
     for first in range(0, len(needed), at_once):
         part = needed[first : first + at_once]
-        weights = np.zeros((len(part), block.decisions.size), np.float32)
-        np.put_along_axis(weights, block.decisions.table[part], 1, axis=1)
-        strengths = np.abs(subject.network.slopes(target, weights, source)) @ members.T
+        slopes = subject.network.feature_slopes(target, block.decisions.table[part], source)
+        strengths = np.abs(slopes) @ members.T
         for place, (group, strength) in enumerate(zip(wiring.group[part], strengths), first):
             connected = wiring.reads.indices[wiring.reads.indptr[group] : wiring.reads.indptr[group + 1]]
             best = connected[np.argsort(-strength[connected], kind="stable")[:k]]

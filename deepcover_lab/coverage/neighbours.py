@@ -1,21 +1,17 @@
 """The simpler criteria that are reported beside ours: neuron, boundary, multisection and top-m coverage."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from deepcover_lab.errors import check_count
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
-Array = np.ndarray
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.subject import Subject
 
 
 def neighbouring_coverage(
-    subject: "Subject", x: Array, ranges: Mapping[str, tuple[Array, Array]], sections: int, top_m: int
+    subject: Subject, x: Array, ranges: Mapping[str, tuple[Array, Array]], sections: int, top_m: int
 ) -> pd.DataFrame:
     """A row for each layer, and one for all. Without `ranges` there is no boundary or multisection figure."""
     check_count("sections", sections)
@@ -25,7 +21,7 @@ def neighbouring_coverage(
         name: {criterion: np.zeros((layer.size, width), bool) for criterion, width in widths.items()}
         for name, layer in subject.network.layers.items()
     }
-    for _, values in subject.batches(x):
+    for _, values in subject.runner.batches(x):
         for name, u in values.items():
             _mark(hits[name], u, ranges.get(name), min(top_m, u.shape[1]))
     overall = {criterion: np.concatenate([hit[criterion] for hit in hits.values()]) for criterion in widths}

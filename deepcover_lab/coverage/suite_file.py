@@ -3,29 +3,29 @@
 import itertools
 import json
 import os
+import re
 import shutil
 import uuid
 import zipfile
 from collections.abc import Hashable, Mapping
 from dataclasses import fields
+from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from deepcover_lab.coverage.about import About, Total
-from deepcover_lab.coverage.suite import Suite
-from deepcover_lab.criteria.criteria import from_json, to_json
+from deepcover_lab.coverage.metadata import Metadata, Total
+from deepcover_lab.coverage.tally import Tally
 from deepcover_lab.criteria.features import Feature
+from deepcover_lab.criteria.parts import from_json, to_json
 from deepcover_lab.errors import InputError
-from deepcover_lab.search.results import NotFound, Witness
-from deepcover_lab.subject.limits import check_archive, checked_start, local_path, reading
+from deepcover_lab.limits import check_archive, checked_start, local_path, reading
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.results import NotFound, Obstacle, StuckNeuron, Witness
+from deepcover_lab.subject import Subject
 
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
-Array = np.ndarray
-FORMAT, VERSION = "deepcover-lab suite", 1
+FORMAT, VERSION = "deepcover-lab suite", 2
 ABOUT_ARRAYS = ("low", "high", "scale", "offset")
 WITNESS = np.dtype(
     [
@@ -44,29 +44,29 @@ class Numbering(dict[Any, int]):
         return self[value]
 
 
-def save_suite(suite: Suite, path: str | Path) -> None:
+def write_suite(suite: Tally, path: str | Path) -> None:
     """The file is replaced in one step, so a failure leaves the old one whole."""
     path = Path(path).expanduser().resolve()
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
-        with partial.open("wb") as file:
+        with draft.open("wb") as file:
             if path.is_file():
                 _check_may_replace(path)
-                shutil.copymode(path, partial)  # it holds the user's data, and may have been made private
+                shutil.copymode(path, draft)  # it holds the user's data, and may have been made private
             with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 for name, values in _arrays(suite).items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                         np.lib.format.write_array(member, values, allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        draft.replace(path)
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
         raise InputError(
             f"The suite cannot be saved as {path}: {error.strerror}. Choose another path."
         ) from error
     finally:
-        if partial.exists():
-            partial.unlink()
+        if draft.exists():
+            draft.unlink()
 
 
 def _check_may_replace(path: Path) -> None:
@@ -78,9 +78,9 @@ def _check_may_replace(path: Path) -> None:
         raise InputError(f"{path} exists and is not a suite, so it is left alone. Choose another path.")
 
 
-def load_suite(path: str | Path, subject: "Subject | None" = None) -> Suite:
-    """Given the subject that it was made from, its witnesses can also show their neurons' values."""
-    path, remedy = local_path(path), "Make a smaller suite with sample= or top_k=."
+def read_suite(path: str | Path, subject: Subject | None) -> dict[str, Any]:
+    """The fields of a Tally."""
+    path, remedy = local_path(path), "Make a suite of fewer pairs."
     with reading(path, "is not a DeepCover Lab suite, or it is damaged"):
         checked_start(path, remedy)
         with zipfile.ZipFile(path) as archive:
@@ -92,21 +92,10 @@ def load_suite(path: str | Path, subject: "Subject | None" = None) -> Suite:
                     f"{path} has suite format {header['version']}, and this release reads up to {VERSION}. "
                     "Upgrade DeepCover Lab."
                 )
-            suite = _suite(header, arrays, subject)
-    if subject is not None:
-        check_same_subject(suite, subject, str(path))
-    return suite
+            return _fields(header, arrays, subject)
 
 
-def check_same_subject(suite: Suite, subject: "Subject", what: str) -> None:
-    for part, other in (("model", "another model"), ("data", "other data, labels, scale or ranges")):
-        if suite.about.fingerprint[part] != subject.fingerprint[part]:
-            raise InputError(
-                f"{what} was made with {other}. To try its witnesses on this model, use suite.replay."
-            )
-
-
-def _arrays(suite: Suite) -> dict[str, Array]:
+def _arrays(suite: Tally) -> dict[str, Array]:
     sets, texts = Numbering(), Numbering()  # sets of neurons, each with its layer's name; names and reasons
 
     def pair(result: Witness | NotFound) -> list[int]:
@@ -117,12 +106,12 @@ def _arrays(suite: Suite) -> dict[str, Array]:
         + (inputs, w.labels or (-1, -1), w.truth or (-1, -1), w.distance, w.adversarial, w.decisive)
         for w, inputs in zip(suite.witnesses, suite.input_numbers.tolist())
     ]
-    not_found = [(*pair(gap), texts[gap.reason]) for gap in suite.not_found]
+    not_found = [(*pair(gap), texts[_gap_text(gap)]) for gap in suite.not_found]
     layer_sets = [(texts[layer], len(neurons)) for layer, neurons in sets]
-    about = {field.name: getattr(suite.about, field.name) for field in fields(About)}
-    arrays = {name: about.pop(name) for name in ABOUT_ARRAYS}
+    metadata = {field.name: getattr(suite.metadata, field.name) for field in fields(Metadata)}
+    arrays = {name: metadata.pop(name) for name in ABOUT_ARRAYS}
     header = {"format": FORMAT, "version": VERSION, "kind": suite.kind, "criterion": to_json(suite.criterion)}
-    header |= {"options": suite.options, "about": about, "totals": suite.totals}
+    header |= {"options": suite.options, "about": metadata, "totals": suite.totals}
     header |= {"texts": list(texts), "ranges": list(suite.ranges)}
     return {
         "header": np.frombuffer(json.dumps(header).encode(), np.uint8),
@@ -136,7 +125,7 @@ def _arrays(suite: Suite) -> dict[str, Array]:
     }
 
 
-def _suite(header: dict[str, Any], arrays: Mapping[str, Array], subject: "Subject | None") -> Suite:
+def _fields(header: dict[str, Any], arrays: Mapping[str, Array], subject: Subject | None) -> dict[str, Any]:
     criterion, texts = from_json(header["criterion"]), header["texts"]
     neurons = iter(arrays["neurons"].tolist())
     sets = [
@@ -170,14 +159,47 @@ def _suite(header: dict[str, Any], arrays: Mapping[str, Array], subject: "Subjec
         )
         for record in records
     ]
+    read_gap = cache(_gap_fields if header["version"] > 1 else partial(gap_of_format_1, header["options"]))
     not_found = [
-        NotFound(criterion, sets[c], sets[d], texts[reason]) for c, d, reason in arrays["not_found"].tolist()
+        NotFound(criterion, sets[c], sets[d], *read_gap(texts[n])) for c, d, n in arrays["not_found"].tolist()
     ]
-    about = About(**_with_tuples(header["about"]) | {name: arrays[name] for name in ABOUT_ARRAYS})
+    metadata = Metadata(**_with_tuples(header["about"]) | {name: arrays[name] for name in ABOUT_ARRAYS})
     ranges: Any = {name: tuple(arrays[f"range{number}"]) for number, name in enumerate(header["ranges"])}
     totals = [Total(*total) for total in header["totals"]]
-    kind, options = header["kind"], header["options"]
-    return Suite(kind, criterion, options, about, totals, witnesses, not_found, ranges, subject)
+    values = (
+        header["kind"],
+        criterion,
+        header["options"],
+        metadata,
+        totals,
+        witnesses,
+        not_found,
+        ranges,
+        subject,
+    )
+    return dict(zip((field.name for field in fields(Tally)), values))
+
+
+def _gap_text(gap: NotFound) -> str:
+    return json.dumps([gap.obstacle.name, gap.radius, gap.attempts, gap.stuck])
+
+
+def _gap_fields(text: str) -> tuple[Any, ...]:
+    obstacle, radius, attempts, stuck = json.loads(text)
+    return Obstacle[obstacle], radius, attempts, tuple(StuckNeuron(*neuron) for neuron in stuck)
+
+
+def gap_of_format_1(options: dict[str, Any], reason: str) -> tuple[Any, ...]:
+    """Format 1 kept only the sentence."""
+    obstacles = {"No w": "EXHAUSTED", "No i": "IMMOVABLE", "From": "NO_START", "The ": "UNCONFIRMED"}
+    attempts = re.search(r"attempts: (\d+)\)\.(.*)", reason)
+    found = re.findall(
+        r" (.+?)\[(\d+)] is (\w+) on all ([\d,]+) starting inputs\.", attempts[2] if attempts else ""
+    )
+    stuck = tuple(
+        StuckNeuron(name, int(n), sign, int(count.replace(",", ""))) for name, n, sign, count in found
+    )
+    return Obstacle[obstacles[reason[:4]]], options["radius"], int(attempts[1]) if attempts else 0, stuck
 
 
 def _with_tuples(data: Any) -> Any:

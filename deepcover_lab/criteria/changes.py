@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deepcover_lab.criteria.parts import Part
 from deepcover_lab.errors import check_number
+from deepcover_lab.network.arrays import Array
 
-Array = np.ndarray
 Interval = tuple[Array, Array]
 
 
-class Seen(NamedTuple):
+class Statistics(NamedTuple):
     """What the reference data shows of each neuron. Float32 rounding stays below `noise`."""
 
     low: Array
@@ -22,15 +23,17 @@ class Seen(NamedTuple):
     spread: Array
     noise: Array
 
-    def take(self, neurons: Array) -> "Seen":
-        return Seen(*(values[neurons] for values in self))
+    def take(self, neurons: Array) -> "Statistics":
+        return Statistics(*(values[neurons] for values in self))
 
 
-class Change:
-    def holds(self, u1: Array, u2: Array, seen: Seen) -> Array:
+class Change(Part):
+    """A value function."""
+
+    def holds(self, u1: Array, u2: Array, stats: Statistics) -> Array:
         raise NotImplementedError
 
-    def intervals(self, u1: Array, seen: Seen) -> tuple[Interval, Interval]:
+    def intervals(self, u1: Array, stats: Statistics) -> tuple[Interval, Interval]:
         """Where u2 may lie, below u1 and above it, even if u1 is off by the noise."""
         raise NotImplementedError
 
@@ -39,8 +42,8 @@ class Change:
 
 
 @dataclass(frozen=True)
-class SignChange(Change):
-    def holds(self, u1: Array, u2: Array, seen: Seen) -> Array:
+class SignChange:
+    def holds(self, u1: Array, u2: Array, stats: Statistics) -> Array:
         return flips(u1, u2)
 
     def describe(self) -> str:
@@ -56,16 +59,13 @@ class Ratio(Change):
     def __post_init__(self) -> None:
         check_number("Ratio's factor", self.s, above=1)
 
-    def __repr__(self) -> str:
-        return f"Ratio({self.s})"
-
-    def holds(self, u1: Array, u2: Array, seen: Seen) -> Array:
+    def holds(self, u1: Array, u2: Array, stats: Statistics) -> Array:
         size1, size2 = np.abs(u1, dtype=float), np.abs(u2, dtype=float)
         return (u1 != u2) & ((size1 >= self.s * size2) | (size2 >= self.s * size1))
 
-    def intervals(self, u1: Array, seen: Seen) -> tuple[Interval, Interval]:
+    def intervals(self, u1: Array, stats: Statistics) -> tuple[Interval, Interval]:
         factor = float(self.s)
-        grown, shrunk = (np.abs(u1) + seen.noise) * factor, (np.abs(u1) - seen.noise) / factor
+        grown, shrunk = (np.abs(u1) + stats.noise) * factor, (np.abs(u1) - stats.noise) / factor
         positive = u1 >= 0
         return _outside(np.where(positive, shrunk, -grown), np.where(positive, grown, -shrunk))
 
@@ -82,28 +82,24 @@ class Absolute(Change):
     def __post_init__(self) -> None:
         check_number("Absolute's distance", self.d, above=0)
 
-    def __repr__(self) -> str:
-        return f"Absolute({self.d})"
-
-    def holds(self, u1: Array, u2: Array, seen: Seen) -> Array:
+    def holds(self, u1: Array, u2: Array, stats: Statistics) -> Array:
         return np.abs(np.subtract(u1, u2, dtype=float)) >= self.d
 
-    def intervals(self, u1: Array, seen: Seen) -> tuple[Interval, Interval]:
-        return _outside(u1 - seen.noise - float(self.d), u1 + seen.noise + float(self.d))
+    def intervals(self, u1: Array, stats: Statistics) -> tuple[Interval, Interval]:
+        return _outside(u1 - stats.noise - float(self.d), u1 + stats.noise + float(self.d))
 
     def describe(self) -> str:
         return f"moves by at least {self.d:g}"
 
 
-@dataclass(frozen=True)
 class Boundary(Change):
     """At the second input, u is outside the range that it takes on the reference data."""
 
-    def holds(self, u1: Array, u2: Array, seen: Seen) -> Array:
-        return (u2 < seen.low) | (u2 > seen.high)
+    def holds(self, u1: Array, u2: Array, stats: Statistics) -> Array:
+        return (u2 < stats.low) | (u2 > stats.high)
 
-    def intervals(self, u1: Array, seen: Seen) -> tuple[Interval, Interval]:
-        below, above, _ = np.broadcast_arrays(seen.low - seen.noise, seen.high + seen.noise, u1)
+    def intervals(self, u1: Array, stats: Statistics) -> tuple[Interval, Interval]:
+        below, above, _ = np.broadcast_arrays(stats.low - stats.noise, stats.high + stats.noise, u1)
         return _outside(below, above)
 
     def describe(self) -> str:

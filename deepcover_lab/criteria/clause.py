@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deepcover_lab.criteria.changes import Array, Change, Interval, Seen, SignChange, flips, side_of
+from deepcover_lab.criteria.changes import Change, Interval, SignChange, Statistics, flips, side_of
 from deepcover_lab.criteria.distances import LayerDistance
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Layer
 
 NARROW = 0.05  # of a neuron's spread: an interval below this is hard to land in
@@ -17,7 +18,7 @@ NARROW = 0.05  # of a neuron's spread: an interval below this is hard to land in
 class Clause:
     """The feature shows `change`. In the condition's layer the rest keep their signs, but for `omega`."""
 
-    change: Change | None  # None: the feature is the whole layer
+    change: Change | SignChange | None  # None: the feature is the whole layer
     omega: float = 0.0
     distance: LayerDistance | None = None
 
@@ -25,18 +26,18 @@ class Clause:
     def flips_sign(self) -> bool:
         return isinstance(self.change, SignChange)
 
-    def shows(self, u1: Array, u2: Array, seen: Seen) -> Array:
+    def shows(self, u1: Array, u2: Array, stats: Statistics) -> Array:
         """Neuron by neuron: does it make the change? A change of value must keep the sign."""
         if self.change is None:
             return np.ones(u1.shape, bool)
-        changed = self.change.holds(u1, u2, seen)
+        changed = self.change.holds(u1, u2, stats)
         return changed if self.flips_sign else changed & ~flips(u1, u2)
 
-    def under_noise(self, u1: Array, u2: Array, seen: Seen) -> Iterator[Array]:
+    def under_noise(self, u1: Array, u2: Array, stats: Statistics) -> Iterator[Array]:
         """`shows`, at the four worst ways that rounding could move the two values."""
-        for noise1 in (seen.noise, -seen.noise):
-            for noise2 in (seen.noise, -seen.noise):
-                yield self.shows(u1 + noise1, u2 + noise2, seen)
+        for noise1 in (stats.noise, -stats.noise):
+            for noise2 in (stats.noise, -stats.noise):
+                yield self.shows(u1 + noise1, u2 + noise2, stats)
 
     def allowance(self, layer: Layer, feature_size: Array | int) -> Array:
         """How many of the layer's neurons may change sign."""
@@ -50,9 +51,12 @@ class Clause:
         if noise is not None:
             changed |= (np.minimum(np.abs(u1), np.abs(u2)) < noise) & (u1 != u2)
         holds = np.count_nonzero(changed, axis=1) <= self.allowance(layer, feature_size)
-        if self.distance is not None:
-            holds &= self.distance.between(u1, u2, layer) <= self.distance.d * (1 if noise is None else 0.999)
-        return holds
+        return holds & self.stays_near(u1, u2, layer, noise is not None)
+
+    def stays_near(self, u1: Array, u2: Array, layer: Layer, with_margin: bool = False) -> Array:
+        if self.distance is None:
+            return np.ones(len(u1), bool)
+        return self.distance.between(u1, u2, layer) <= self.distance.d * (0.999 if with_margin else 1)
 
     def rest_bounds(self, u1: Array) -> Interval:
         """Where the neurons outside the feature must stay."""
@@ -62,22 +66,22 @@ class Clause:
         move = 0.99 * self.distance.neuron_bound
         return np.maximum(low, u1 - move), np.minimum(high, u1 + move)
 
-    def bounds(self, u1: Array, seen: Seen, other_way: bool = False) -> Interval:
+    def bounds(self, u1: Array, stats: Statistics, other_way: bool = False) -> Interval:
         """Where the feature's neurons must go: the easier of the two ways. Low > high if there is none."""
         if self.change is None:
             return side_of(u1)
-        if self.flips_sign:
+        if isinstance(self.change, SignChange):
             return side_of(-(u1 + 0.0) - np.finfo(u1.dtype).tiny)
         floor, ceiling = side_of(u1)
-        ways = [(np.maximum(a, floor), np.minimum(b, ceiling)) for a, b in self.change.intervals(u1, seen)]
+        ways = [(np.maximum(a, floor), np.minimum(b, ceiling)) for a, b in self.change.intervals(u1, stats)]
         down, up = (
-            gap(u1, way, seen) + (way[1] - way[0] < NARROW * seen.spread) * seen.spread for way in ways
+            gap(u1, way, stats) + (way[1] - way[0] < NARROW * stats.spread) * stats.spread for way in ways
         )
         go_down = np.where(np.isfinite(down + up), (down < up) != other_way, down < up)
         return np.where(go_down, ways[0][0], ways[1][0]), np.where(go_down, ways[0][1], ways[1][1])
 
 
-def gap(u: Array, interval: Interval, seen: Seen) -> Array:
+def gap(u: Array, interval: Interval, stats: Statistics) -> Array:
     """How far u is from the interval; infinitely, if the noise leaves no room in it."""
     low, high = interval
-    return np.where(high - low > 8 * seen.noise, np.maximum(np.maximum(low - u, u - high), 0), np.inf)
+    return np.where(high - low > 8 * stats.noise, np.maximum(np.maximum(low - u, u - high), 0), np.inf)

@@ -6,23 +6,21 @@ from typing import ClassVar
 import numpy as np
 from scipy.ndimage import uniform_filter
 
+from deepcover_lab.criteria.parts import Part
 from deepcover_lab.errors import InputError, check_number
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Layer
 
-Array = np.ndarray
 SSIM_WINDOW = 7
 
 
 @dataclass(frozen=True, repr=False)
-class LayerDistance:
+class LayerDistance(Part):
     d: float
     order: ClassVar[float]
 
     def __post_init__(self) -> None:
-        check_number(f"{type(self).__name__}'s bound", self.d, above=0)
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self.d})"
+        check_number(f"{self.name}'s bound", self.d, above=0)
 
     @property
     def neuron_bound(self) -> float:

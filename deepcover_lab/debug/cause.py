@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from deepcover_lab.debug.mistakes import chances
-from deepcover_lab.debug.pixels import as_pixels
 from deepcover_lab.errors import InputError
+from deepcover_lab.inputs.layout import as_pixels
+from deepcover_lab.network.arrays import Array
 
 if TYPE_CHECKING:
     from deepcover_lab.debug.tracing import Trace
 
-Array = np.ndarray
 PATCHES = 7  # along each side of a picture
 MOST_TRIED = 128  # parts; those that differ most
 
@@ -54,7 +54,7 @@ def find_cause(trace: "Trace", layer: str | None) -> Cause:
 
     def run(groups: Sequence[Array]) -> Array:
         """The output layer's u for each group of parts that is put back."""
-        size, outputs = trace.subject.runner.batch, []
+        size, outputs = trace.subject.runner.model.batch, []
         for start in range(0, len(groups), size):
             masks = np.zeros((len(groups[start : start + size]), len(differences)), bool)
             for mask, group in zip(masks, groups[start:]):

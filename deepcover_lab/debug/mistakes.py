@@ -7,18 +7,18 @@ import pandas as pd
 from scipy.special import softmax
 
 from deepcover_lab.errors import InputError
-from deepcover_lab.subject.domain import chunks
+from deepcover_lab.network.arrays import chunks
+from deepcover_lab.subject import Subject
 
 if TYPE_CHECKING:
-    from deepcover_lab.subject.head import Head
-    from deepcover_lab.subject.subject import Subject
+    from deepcover_lab.inputs.labels import Head
 
 
-def mistakes(subject: "Subject") -> pd.DataFrame:
+def mistakes(subject: Subject) -> pd.DataFrame:
     """A row for each mislabelled input, the surest first: its `number`, `truth`, `label` and that label's `chance`."""
     head, wrong = subject.head, np.flatnonzero(subject.truth != subject.predictions)
     sure = np.zeros(len(wrong))
-    for rows, u in subject.batches(subject.x[wrong], [head.layer]):
+    for rows, u in subject.runner.batches(subject.x[wrong], [head.layer]):
         sure[rows] = chances(head, u[head.layer])
     columns = {"number": wrong, "truth": subject.truth[wrong], "label": subject.predictions[wrong]}
     return pd.DataFrame(columns | {"chance": sure}).sort_values("chance", ascending=False, kind="stable")
@@ -29,9 +29,9 @@ def chances(head: "Head", u: np.ndarray) -> np.ndarray:
     return softmax(head.logits(u.astype(float)), axis=1).max(axis=1)
 
 
-def nearest_correct(subject: "Subject", mislabelled: Any) -> int:
+def nearest_correct(subject: Subject, mislabelled: Any) -> int:
     """The number of the nearest input (L2, in shares of the range) that has its class and is labelled so."""
-    x, number = subject.one_input(mislabelled).ravel(), subject.index_of(mislabelled)
+    x, number = subject.samples.one(mislabelled).ravel(), subject.samples.index_of(mislabelled)
     if number < 0 or subject.accuracy is None:
         raise InputError("This input's true label is not known. Give a second input to compare it with.")
     truth = subject.truth[number]
@@ -42,6 +42,6 @@ def nearest_correct(subject: "Subject", mislabelled: Any) -> int:
         raise InputError(
             f"No input of class {subject.class_names[truth]!r} is labelled correctly. Give a second input."
         )
-    steps = (np.subtract(subject.flat[rows], x, dtype=float) for rows in chunks(subject.flat))
+    steps = (np.subtract(subject.samples.flat[rows], x, dtype=float) for rows in chunks(subject.samples.flat))
     distances = np.concatenate([np.linalg.norm(step / subject.domain.span, axis=1) for step in steps])
     return int(alike[distances[alike].argmin()])

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from deepcover_lab.errors import InputError, check_count
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Network
 from deepcover_lab.network.ops import Activation, MaxPool
 
 if TYPE_CHECKING:
     from deepcover_lab.debug.tracing import Trace
 
-Array = np.ndarray
 # A distribution takes a pass over the data, and is the same in all traces of a subject.
 _DISTRIBUTIONS: WeakKeyDictionary[Any, dict[tuple[str, int], Array]] = WeakKeyDictionary()
 
@@ -45,7 +45,7 @@ class Neuron:
         subject, key = self.trace.subject, (self.layer, self.number)
         known = _DISTRIBUTIONS.setdefault(subject, {})
         if key not in known:
-            batches = subject.batches(subject.x, [self.layer])
+            batches = subject.runner.batches(subject.x, [self.layer])
             known[key] = np.concatenate([u[self.layer][:, self.number].copy() for _, u in batches])
         return known[key].copy()
 
@@ -64,7 +64,7 @@ class Neuron:
             check_count("count", count)
         subject, layers = self.trace.subject, self.trace.subject.network.layers
         names = {0: ""} | {layer.v: name for name, layer in layers.items()}
-        values = {0: subject.scaling(np.stack([self.trace.x1, self.trace.x2]))}
+        values = {0: subject.runner.scaling(np.stack([self.trace.x1, self.trace.x2]))}
         values |= {layers[layer.name].v: np.stack([layer.v1, layer.v2]) for layer in self.trace}
         frames = []
         for tensor, slopes in _slopes(subject.network, self.layer, self.number, values).items():

@@ -1,18 +1,15 @@
 """The geometry of a model with two inputs. Points are (..., 2), in the data's units."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import contourpy
 import numpy as np
 
 from deepcover_lab.errors import InputError
-from deepcover_lab.search.results import Witness
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.results import Witness
+from deepcover_lab.subject import Subject
 
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
-Array = np.ndarray
 SIDE = 280  # samples along each axis
 MAX_BOUNDARIES = 256
 
@@ -27,16 +24,16 @@ class Plane:
     boundaries: dict[tuple[str, int], Array]  # where a neuron's u is zero; a row of NaN parts two lines
 
 
-def whole_window(subject: "Subject") -> Array:
-    if subject.flat.shape[1] != 2:
+def whole_window(subject: Subject) -> Array:
+    if subject.samples.flat.shape[1] != 2:
         raise InputError(
-            f"The plane is for models with two inputs, and this one has {subject.flat.shape[1]:,}. "
+            f"The plane is for models with two inputs, and this one has {subject.samples.flat.shape[1]:,}. "
             "Try the example 'moons' or 'toy'."
         )
     return np.stack([subject.domain.low, subject.domain.low + subject.domain.span])
 
 
-def window_around(subject: "Subject", points: Array) -> Array:
+def window_around(subject: Subject, points: Array) -> Array:
     """A window of the whole one's proportions that holds these points with room to spare."""
     span = subject.domain.span
     half = max(0.8 * (np.ptp(points, axis=0) / span).max(), 0.01) * span
@@ -44,14 +41,14 @@ def window_around(subject: "Subject", points: Array) -> Array:
     return np.stack([centre - half, centre + half])
 
 
-def survey(subject: "Subject", window: Array) -> Plane:
+def survey(subject: Subject, window: Array) -> Plane:
     across, up = np.linspace(window[0], window[1], SIDE).T
     points = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
     neurons = [(name, n) for name in subject.layers for n in range(subject.layer(name).size)]
     hidden = len(neurons) - subject.layer(subject.head.layer).size
     keys = np.random.default_rng(0).integers(2**63, size=hidden, dtype=np.uint64)
     drawn, patterns, labels = [], [], []
-    for _, values in subject.batches(points):
+    for _, values in subject.runner.batches(points):
         u = np.concatenate(list(values.values()), axis=1)
         drawn.append(u[:, :MAX_BOUNDARIES].copy())
         patterns.append((u[:, :hidden] >= 0) @ keys)  # a 64-bit hash, the same in every window
@@ -63,7 +60,7 @@ def survey(subject: "Subject", window: Array) -> Plane:
     return Plane(window, regions, classes, boundaries)
 
 
-def feasible_polygon(subject: "Subject", witness: Witness) -> Array:
+def feasible_polygon(subject: Subject, witness: Witness) -> Array:
     """The corners of the set from which the witness's LP chose x2; none if no LP found it."""
     if witness.lp is None:
         return np.zeros((0, 2))
@@ -75,7 +72,7 @@ def feasible_polygon(subject: "Subject", witness: Witness) -> Array:
     return witness.x1.ravel() + corners * subject.domain.level
 
 
-def tested_boxes(subject: "Subject", tests: Array, boxes: int) -> Array:
+def tested_boxes(subject: Subject, tests: Array, boxes: int) -> Array:
     """Cut the input space into `boxes` by `boxes`: the (column, row) of each box that holds a test."""
     inside = tests[subject.domain.contains(tests)]
     places = ((inside - subject.domain.low) / subject.domain.span * boxes).astype(int)

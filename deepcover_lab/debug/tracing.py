@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,21 +13,17 @@ from deepcover_lab.debug.cause import Cause, find_cause
 from deepcover_lab.debug.mistakes import nearest_correct
 from deepcover_lab.debug.neuron import Neuron
 from deepcover_lab.errors import InputError, check_choice, check_number
-from deepcover_lab.search.results import NotFound, Witness
-from deepcover_lab.search.task import check_subject
-from deepcover_lab.subject.runner import OFF
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
-Array = np.ndarray
+from deepcover_lab.models.model import OFF
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.results import NotFound, Witness
+from deepcover_lab.subject import Subject, check_subject
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LayerTrace:
     """One layer at both inputs. Values are flat, (neurons,)."""
 
-    subject: "Subject"
+    subject: Subject
     name: str
     u1: Array
     u2: Array
@@ -56,12 +52,12 @@ class LayerTrace:
     @property
     def dead(self) -> Array:
         """The neurons whose u is above zero on none of the subject's inputs."""
-        return np.flatnonzero(self.subject.ranges[self.name][1] <= 0)
+        return np.flatnonzero(self.subject.profile.ranges[self.name][1] <= 0)
 
     @property
     def always_on(self) -> Array:
         """The neurons, dead ones apart, whose u is below zero on none of the subject's inputs."""
-        low, high = self.subject.ranges[self.name]
+        low, high = self.subject.profile.ranges[self.name]
         return np.flatnonzero((low >= 0) & (high > 0))
 
 
@@ -69,7 +65,7 @@ class LayerTrace:
 class Trace:
     """Two inputs on their way through the model. `trace[name]` is one layer; a loop gives all in turn."""
 
-    subject: "Subject"
+    subject: Subject
     x1: Array
     x2: Array
     numbers: tuple[int | None, int | None]  # the inputs' places in the subject's data
@@ -79,11 +75,6 @@ class Trace:
     def __repr__(self) -> str:
         labels = f", labels {self.labels[0]} and {self.labels[1]}" if self.labels else ""
         return f"<Trace of {len(self.layers)} layers: first flip in {self.run_to()!r}{labels}>"
-
-    def _repr_html_(self) -> str:
-        from deepcover_lab.views.trace import trace_html
-
-        return trace_html(self)
 
     def __getitem__(self, layer: str) -> LayerTrace:
         check_choice("layer", layer, self.layers)
@@ -117,7 +108,7 @@ class Trace:
     @cached_property
     def input_difference(self) -> float:
         """On the scale of each layer's `difference`, as the model gets the inputs."""
-        return relative_difference(*self.subject.scaling(np.stack([self.x1, self.x2])))
+        return relative_difference(*self.subject.runner.scaling(np.stack([self.x1, self.x2])))
 
     def growth(self, layer: str) -> float | None:
         """The layer's difference as a multiple of the inputs'; None if they are equal."""
@@ -181,7 +172,7 @@ class Trace:
         return pd.DataFrame(rows, pd.Index(list(self.layers), name="layer"))
 
 
-def trace(subject: "Subject", x1: Any, x2: Any = None) -> Trace:
+def trace(subject: Subject, x1: Any, x2: Any = None) -> Trace:
     """Follow two inputs (arrays, or numbers in the data), or a Witness's, through the Keras model.
 
     A mislabelled input given alone becomes x2, and x1 is `nearest_correct` to it. So `what_if` asks which
@@ -196,8 +187,8 @@ def trace(subject: "Subject", x1: Any, x2: Any = None) -> Trace:
         x1, x2 = x1.x1, x1.x2
     elif x2 is None:
         x1, x2 = nearest_correct(subject, x1), x1
-    inputs = subject.one_input(x1), subject.one_input(x2)
-    first, second = (None if (number := subject.index_of(x)) < 0 else number for x in (x1, x2))
+    inputs = subject.samples.one(x1), subject.samples.one(x2)
+    first, second = (None if (number := subject.samples.index_of(x)) < 0 else number for x in (x1, x2))
     return _computed(Trace(subject, *inputs, (first, second)))
 
 

@@ -1,14 +1,12 @@
 """Trained models with their data, ready to test. Credits are in files/CREDITS.md."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from deepcover_lab.errors import InputError, check_choice
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
+from deepcover_lab.subject import Subject
 
 __all__ = ["EXAMPLES", "example", "training_data"]
 
@@ -32,11 +30,10 @@ _DATA_FILES = {
 }
 
 
-def example(name: str = "mnist") -> "Subject":
+def example(name: str = "mnist") -> Subject:
     """One of `EXAMPLES`: a model with data that it was not trained on."""
     check_choice("example", name, EXAMPLES)
     from deepcover_lab.examples import toy, vgg16
-    from deepcover_lab.subject.subject import Subject
 
     built_in_code = {"toy": toy.arguments, "vgg16": vgg16.arguments}
     model, x, options = built_in_code[name]() if name in built_in_code else _stored_arguments(name)

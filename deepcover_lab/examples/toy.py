@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from deepcover_lab.subject.backend import keras
+from deepcover_lab.models.keras.backend import keras
 
 HIDDEN_WEIGHTS = [[4, 0, -1], [1, -2, 1]]
 OUTPUT_WEIGHTS = [[2, 3, -1], [-7, 6, 4], [1, -5, 9]]

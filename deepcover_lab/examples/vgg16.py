@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from deepcover_lab.errors import InputError
-from deepcover_lab.subject.backend import keras
+from deepcover_lab.models.keras.backend import keras
 
 REPOSITORY, WEIGHTS_FILE = "timm/vgg16.tv_in1k", "model.safetensors"
 MEAN, DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])

@@ -9,9 +9,9 @@ import pandas as pd
 from PIL import Image
 
 from deepcover_lab.coverage.suite import Suite
-from deepcover_lab.errors import InputError
+from deepcover_lab.errors import InputError, Option
+from deepcover_lab.network.arrays import Array, is_channels_first
 
-Array = np.ndarray
 INDEX, TABLE = "index.csv", "inputs.csv"
 FORMULA_STARTS = ("=", "+", "-", "@")
 OTHER_WAYS = "The suite's own file, and suite.inputs, hold them exactly."
@@ -28,14 +28,14 @@ def write_images(suite: Suite, folder: str | Path) -> Path:
         raise InputError("The suite has no witnesses to write.")
     folder, index = Path(folder).expanduser(), _index(suite)
     files: dict[str, Any]
-    if suite.about.picture:
-        pixels, divisor = _pixels(suite.inputs, suite.about.picture)
+    if suite.metadata.picture:
+        pixels, divisor = _pixels(suite.inputs, suite.metadata.picture)
         names = np.array([f"input-{number:06}.png" for number in range(len(pixels))])
         files = dict(zip(names, pixels))
         index = index.assign(x1=names[index.x1], x2=names[index.x2], pixel_divisor=divisor)
     else:
         flat = suite.inputs.reshape(len(suite.inputs), -1)
-        columns = suite.about.columns or [f"x{number}" for number in range(flat.shape[1])]
+        columns = suite.metadata.columns or [f"x{number}" for number in range(flat.shape[1])]
         files = {TABLE: pd.DataFrame(flat, columns=columns)}
     _write_new(folder, files | {INDEX: index})
     return folder / INDEX
@@ -43,7 +43,7 @@ def write_images(suite: Suite, folder: str | Path) -> Path:
 
 def _index(suite: Suite) -> pd.DataFrame:
     index = suite.to_frame().head(suite.covered).drop(columns=["covered", "reason"])
-    if names := suite.about.class_names:
+    if names := suite.metadata.class_names:
         index = index.assign(**{f"class{n}": [names[label] for label in index[f"label{n}"]] for n in (1, 2)})
     return index
 
@@ -61,13 +61,14 @@ def _pixels(inputs: Array, picture: tuple[int, ...]) -> tuple[list[Array], int]:
             return [_channels_last(one.reshape(picture)) for one in pixels], divisor
     raise InputError(
         "A PNG holds whole numbers from 0 to 255, or those divided by 255. These inputs have other values, and "
-        f"once rounded they might not be witnesses. {OTHER_WAYS} For PNG files, start from the raw pixels, with scale=."
+        f"once rounded they might not be witnesses. {OTHER_WAYS} For PNG files, start from the raw pixels, with ",
+        Option("scale"),
+        ".",
     )
 
 
 def _channels_last(picture: Array) -> Array:
-    is_channels_first = picture.ndim == 3 and picture.shape[0] <= 4 < picture.shape[2]
-    return np.moveaxis(picture, 0, 2) if is_channels_first else picture
+    return np.moveaxis(picture, 0, 2) if is_channels_first(picture.shape) else picture
 
 
 def _write_new(folder: Path, files: dict[str, Any]) -> None:

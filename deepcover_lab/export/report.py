@@ -1,8 +1,8 @@
 """One HTML file that holds a suite's tables, plots and witnesses, and opens offline."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from html import escape
 from itertools import chain, zip_longest
 from pathlib import Path
@@ -12,9 +12,10 @@ from bokeh.embed import components
 from bokeh.resources import Resources
 from bokeh.themes import Theme
 
-from deepcover_lab.coverage.suite import Suite, percent
+from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.summary import percent
 from deepcover_lab.errors import InputError, check_count
-from deepcover_lab.search.results import Witness
+from deepcover_lab.results import Witness
 from deepcover_lab.views import cards, charts, tables
 from deepcover_lab.views.coverage_map import CoverageMap, legend_html
 from deepcover_lab.views.names import pair_name
@@ -59,19 +60,21 @@ def _page(suite: Suite, most: int) -> str:
     script, (coverage_map, plots) = components(
         [CoverageMap(suite).model, charts.suite_figures(suite)], theme=THEME
     )
-    about = suite.about
+    metadata = suite.metadata
     accuracy = (
-        "" if about.accuracy is None else f" The model's accuracy on the data is {percent(about.accuracy)}."
+        ""
+        if metadata.accuracy is None
+        else f" The model's accuracy on the data is {percent(metadata.accuracy)}."
     )
     settings = {"criterion": suite.criterion, "made by": suite.kind} | suite.options
-    settings |= {f"{part} fingerprint": digest[:16] for part, digest in about.fingerprint.items()}
+    settings |= {f"{part} fingerprint": digest[:16] for part, digest in metadata.fingerprint.items()}
     listed = "".join(
         f"<dt>{escape(name)}</dt><dd>{escape(_plain(value)[:200])}</dd>"
         for name, value in settings.items()
         if value is not None
     )
     return Template(PAGE).substitute(
-        title=escape(f"{suite.criterion.name} coverage of {about.name}"),
+        title=escape(f"{suite.criterion.name} coverage of {metadata.name}"),
         lead=escape(suite.criterion.meaning + accuracy),
         bokeh=Resources(mode="inline", components=["bokeh"]).render_js(),
         figures=tables.suite_html(suite),
@@ -99,11 +102,11 @@ def _witnesses(suite: Suite, most: int) -> str:
     note = f"All {suite.covered:,} witnesses."
     if len(shown) < suite.covered:
         note = f"This page shows only {len(shown):,} of the {suite.covered:,} witnesses; the suite holds them all."
-    if suite.about.picture:
+    if suite.metadata.picture:
         note += " Each card has the two inputs and their difference, amplified: orange is up, blue is down."
-    if suite.about.class_names:
+    if suite.metadata.class_names:
         note += " The model's two labels are in bold."
-    drawn = "".join(cards.card_html(witness, suite.about) for witness in shown)
+    drawn = "".join(cards.card_html(witness, suite.metadata) for witness in shown)
     return f"{cards.STYLE}<p>{note}</p><div class='cards'>{drawn}</div>"
 
 
@@ -118,7 +121,7 @@ def _not_found(suite: Suite, most: int) -> str:
     shown, count = suite.not_found[:most], len(suite.not_found)
     by_reason: dict[str, str] = defaultdict(str)
     for gap in shown:
-        by_reason[re.sub(r" \(attempts: \d+\)", "", gap.reason)] += f"<li>{escape(pair_name(gap))}</li>"
+        by_reason[replace(gap, attempts=0).reason] += f"<li>{escape(pair_name(gap))}</li>"
     note = f"The first {len(shown):,} of {count:,}. " * (len(shown) < count)
     lists = "".join(f"<h3>{escape(reason)}</h3><ul>{pairs}</ul>" for reason, pairs in by_reason.items())
     return f"<h2>Not found</h2><p>{note}A failed search does not show that there is no witness.</p>{lists}"

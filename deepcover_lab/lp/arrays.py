@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from typing import Protocol
 
-import numpy as np
-
-Array = np.ndarray
+from deepcover_lab.network.arrays import Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +27,12 @@ class Rows:
     bound: Array
 
 
+class Solved(Enum):
+    """How a solve ended. Only INFEASIBLE says anything about the problem."""
+
+    OPTIMAL, INFEASIBLE, STOPPED, MALFORMED = range(4)
+
+
 class Solver(Protocol):
     name: str
 
@@ -37,8 +42,10 @@ class Solver(Protocol):
 
     def add(self, rows: Rows) -> None: ...
 
-    def solve(self) -> Array | None:
-        """The variables at an optimum; None if there is none, or if the solver gave up."""
+    def solve(self) -> Solved: ...
+
+    def values(self) -> Array:
+        """The variables at the optimum."""
 
 
 MakeSolver = Callable[[Columns], Solver]

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import swiglpk as glp
 
-from deepcover_lab.lp.arrays import Array, Columns, Rows
+from deepcover_lab.lp.arrays import Columns, Rows, Solved
+from deepcover_lab.network.arrays import Array
 
 LARGEST, SMALLEST = 1e12, 1e-11
 ITERATION_LIMIT = 3_000
@@ -56,15 +57,18 @@ class Glpk:
             glp.glp_set_mat_row(self._problem, row, len(used), self._indices, self._values)
             glp.glp_set_row_bnds(self._problem, row, glp.GLP_LO, bound, 0.0)
 
-    def solve(self) -> Array | None:
+    def solve(self) -> Solved:
         options = glp.glp_smcp()
         glp.glp_init_smcp(options)
         options.msg_lev, options.meth, options.r_test = glp.GLP_MSG_OFF, glp.GLP_DUAL, glp.GLP_RT_FLIP
         options.it_lim, options.tm_lim = ITERATION_LIMIT, TIME_LIMIT_MS
-        if not self._is_sound or glp.glp_simplex(self._problem, options):
-            return None
-        is_optimal = glp.glp_get_status(self._problem) == glp.GLP_OPT
-        return np.array(glp.get_col_primals(self._problem)) if is_optimal else None
+        if not self._is_sound:
+            return Solved.MALFORMED
+        status = None if glp.glp_simplex(self._problem, options) else glp.glp_get_status(self._problem)
+        return {glp.GLP_OPT: Solved.OPTIMAL, glp.GLP_NOFEAS: Solved.INFEASIBLE}.get(status, Solved.STOPPED)
+
+    def values(self) -> Array:
+        return np.array(glp.get_col_primals(self._problem))
 
 
 def _sound(*arrays: Array) -> bool:

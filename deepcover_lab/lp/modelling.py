@@ -11,12 +11,13 @@ import numpy as np
 import pyomo.core as pyo
 from pyomo.common.log import LoggingIntercept
 from pyomo.core.expr.numeric_expr import LinearExpression
-from pyomo.opt import check_optimal_termination
+from pyomo.opt import TerminationCondition, check_optimal_termination
 from pyomo.repn import generate_standard_repn
 
 from deepcover_lab.errors import InputError
-from deepcover_lab.lp.arrays import Array, Columns, MakeSolver, Rows
+from deepcover_lab.lp.arrays import Columns, MakeSolver, Rows, Solved
 from deepcover_lab.lp.glpk import Glpk
+from deepcover_lab.network.arrays import Array
 
 TIME_LIMIT_S = 30
 
@@ -62,6 +63,7 @@ class ThroughGlpk(PyomoLp):
         super().__init__(columns)
         self._places = {id(variable): place for place, variable in enumerate(self.variables)}
         self._glpk = Glpk(columns)
+        self.solve, self.values = self._glpk.solve, self._glpk.values
 
     def __exit__(self, *error: object) -> None:
         self._glpk.__exit__()
@@ -71,9 +73,6 @@ class ThroughGlpk(PyomoLp):
         super().add(rows)
         self._glpk.add(_compiled([self.model.row[name] for name in rows.names], self._places))
 
-    def solve(self) -> Array | None:
-        return self._glpk.solve()
-
 
 class ThroughFactory(PyomoLp):
     """Any solver that Pyomo knows by name."""
@@ -82,14 +81,16 @@ class ThroughFactory(PyomoLp):
         super().__init__(columns)
         self.name, self._solver = name, _factory(name)
 
-    def solve(self) -> Array | None:
+    def solve(self) -> Solved:
         results = self._solver.solve(self.model, load_solutions=False, timelimit=TIME_LIMIT_S)
-        if not check_optimal_termination(results):
-            return None
-        self.model.solutions.load_from(results)
-        return np.array(
-            [variable.lb if variable.value is None else variable.value for variable in self.variables]
-        )
+        if check_optimal_termination(results):
+            self.model.solutions.load_from(results)
+            return Solved.OPTIMAL
+        is_infeasible = results.solver.termination_condition == TerminationCondition.infeasible
+        return Solved.INFEASIBLE if is_infeasible else Solved.STOPPED
+
+    def values(self) -> Array:
+        return np.array([one.lb if one.value is None else one.value for one in self.variables])
 
 
 @contextlib.contextmanager

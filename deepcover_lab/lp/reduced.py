@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from deepcover_lab.lp.arrays import Array, Columns, MakeSolver, Rows
+from deepcover_lab.lp.arrays import Columns, MakeSolver, Rows, Solved
 from deepcover_lab.lp.region import Region
+from deepcover_lab.network.arrays import Array
 
 FIRST_BATCH = 12  # rows added after the first solve; each later round adds more
 MAX_ROUNDS = 24
@@ -177,23 +178,26 @@ def solve(
     make_solver: MakeSolver,
     cut: Callable[[Array], Array] | None = None,
     max_rows: float = np.inf,
-) -> SolvedLp | None:
-    """`cut` sees each step that meets all rows, and may add rows to the region. It returns their numbers."""
+) -> SolvedLp | Solved:
+    """The LP at its optimum, or how it ended.
+
+    `cut` sees each step that meets all rows, and may add rows to the region. It returns their numbers.
+    """
     columns, seconds = form.columns(), 0.0
     new, entered = np.concatenate([region.targets, region.extra_rows]), np.zeros(0, int)
     with make_solver(columns) as solver:
         for rounds in range(1, MAX_ROUNDS + 1):
             if len(entered) > max_rows:
-                return None
+                break
             if len(new):
                 solver.add(_rows(region, form, new))
                 entered = np.concatenate([entered, new])
             started = time.perf_counter()
-            values = solver.solve()
+            ended = solver.solve()
             seconds += time.perf_counter() - started
-            if values is None:
-                return None
-            step, margin = form.read(values)
+            if ended is not Solved.OPTIMAL:
+                return ended
+            step, margin = form.read(values := solver.values())
             spare = region.slack(step) - margin * region.ease
             new = _most_violated(spare, entered, FIRST_BATCH * rounds)
             if isinstance(form, SmallestDistance) and (passed := form.range_rows(step)).names:
@@ -201,7 +205,7 @@ def solve(
             elif not len(new) and not len(new := cut(step) if cut else new):
                 optimum = float(columns.objective @ values)
                 return SolvedLp(region, form, solver.name, step, optimum, entered, rounds, seconds, spare)
-    return None
+    return Solved.STOPPED
 
 
 def _rows(region: Region, form: Form, rows: Array) -> Rows:

@@ -10,7 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from deepcover_lab.lp.arrays import Array, Rows
+from deepcover_lab.lp.arrays import Rows
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Edits, Network, Pass
 from deepcover_lab.network.ops import Activation, MaxPool
 
@@ -173,6 +174,11 @@ class Region:
             extra = np.concatenate([more.matrix for more in self.extra])
             slopes[given] = extra[rows[given] - self._starts[-1]]
         return slopes
+
+    def on_layer(self, rows: Array, layer: str) -> Array:
+        """Which of these rows bound that layer's u."""
+        tensors = np.array([*(guards.tensor for guards in self._guards), -1])
+        return tensors[np.searchsorted(self._starts, rows, side="right") - 1] == self.network.layers[layer].u
 
     def names(self, rows: Array) -> list[str]:
         given = [name for more in self.extra for name in more.names]

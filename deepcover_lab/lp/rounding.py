@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from deepcover_lab.lp.arrays import Array
 from deepcover_lab.lp.region import Region
+from deepcover_lab.network.arrays import Array
 
 WATCHED_ROWS = 64
 MAX_MOVES = 24

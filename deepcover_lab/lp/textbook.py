@@ -10,8 +10,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from deepcover_lab.lp.arrays import Array
 from deepcover_lab.lp.region import Region
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Node
 from deepcover_lab.network.ops import Activation, MaxPool
 

@@ -3,14 +3,30 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from deepcover_lab.network.ops import Array, Op
+from deepcover_lab.network.arrays import Array, uneven
+from deepcover_lab.network.ops import Op
 
 # For each edited layer, (batch, neurons): the u that its activation is given instead. NaN leaves a neuron be.
 Edits = Mapping[str, Array]
+SMALL = 40_000  # neurons; up to here this network is quick enough to search on
+
+
+class Linearised(Protocol):
+    def u(self, layer: str) -> Array: ...
+
+    def pull(self, weights: Mapping[str, Array]) -> Array: ...
+
+
+class Engine(Protocol):
+    """What a search runs on: this network, or the user's model."""
+
+    def run(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> dict[str, Array]: ...
+
+    def forward(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> Linearised: ...
 
 
 class Node(NamedTuple):
@@ -54,6 +70,10 @@ class Network:
     @property
     def neurons(self) -> int:
         return sum(layer.size for layer in self.layers.values())
+
+    @property
+    def is_small(self) -> bool:
+        return self.neurons <= SMALL
 
     def before(self, layers: Iterable[str]) -> list[int]:
         """The nodes that these layers' u depend on, in the order they run."""
@@ -105,6 +125,16 @@ class Network:
             if number in gradients and number not in stops:
                 _pull_through(self.nodes[number], gradients.pop(number), None, gradients)
         return gradients[self.layers[source].v if source else 0]
+
+    def feature_slopes(self, layer: str, table: Array, source: str | None = None) -> Array:
+        """`slopes`, of the sum of each row's neurons. `table` is (features, neurons)."""
+        weights = np.zeros((len(table), self.layers[layer].size), np.float32)
+        np.put_along_axis(weights, table, 1, axis=1)
+        return self.slopes(layer, weights, source)
+
+    def receptive_field(self, layer: str, neurons: Array) -> Array:
+        """A flat mask of the input values that can reach these neurons."""
+        return self.slopes(layer, uneven(np.isin(np.arange(self.layers[layer].size), neurons))[None])[0] != 0
 
 
 @dataclass(eq=False)

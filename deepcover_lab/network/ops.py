@@ -11,9 +11,9 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.window import Window
 
-Array = np.ndarray
 Support = tuple[Array, list[sparse.csr_array]]
 
 
@@ -178,6 +178,18 @@ class Curve(Op):
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
         return [gradient]
+
+
+class AtEachPosition(Dense):
+    """Only wiring: each output reads all the channels of its own position, as in LayerNormalization."""
+
+    is_piecewise_linear = False
+
+
+class ValueByValue(Linear):
+    """Only wiring: each output reads one value of each input, as in Multiply."""
+
+    is_piecewise_linear = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Network
-from deepcover_lab.network.ops import Array
 
 
 @dataclass(frozen=True, eq=False)

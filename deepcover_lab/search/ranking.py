@@ -4,14 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepcover_lab.criteria.changes import Array
-from deepcover_lab.criteria.clause import Clause, gap
+from deepcover_lab.criteria.clause import gap
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.search.goals import LAST_RESORT, Goal
 from deepcover_lab.search.task import Pairs, Task
 
-LAST_RESORT = 1e4  # added to the cost of a start that is unlikely to serve
-INACTIVE = 0.05  # added for a condition whose change of value would have no effect
 MEMO_NEURONS = 512  # a layer up to this size is worked out whole, once
-LABEL_WEIGHT = 0.5
 
 
 class Way(NamedTuple):
@@ -21,12 +19,11 @@ class Way(NamedTuple):
     direction: Array
 
 
-def ranked_starts(task: Task, pairs: Pairs, goal: str, count: int, other_way: bool = False) -> Array:
+def ranked_starts(task: Task, pairs: Pairs, goal: Goal, count: int, other_way: bool = False) -> Array:
     """(pairs, count): places in `task.starts`, best first; -1 where none is left that could serve."""
-    conditions = _ways(task, task.criterion.condition, pairs.source, pairs.conditions, False)
-    decisions = _ways(task, task.criterion.decision, pairs.target, pairs.decisions, other_way)
-    is_caused = goal == "decisive" and not task.criterion.whole_layer
-    pushes = _pushes(task, pairs) if is_caused else None
+    conditions = _ways(task, goal, pairs.source, pairs.conditions, True, False)
+    decisions = _ways(task, goal, pairs.target, pairs.decisions, False, other_way)
+    pushes = goal.pushes(task, pairs)
     shared = _start_costs(task, pairs.source, goal)
     on_maps = len(task.network.layers[pairs.source].shape) > 1 and not task.criterion.whole_layer
     count = min(count, len(shared))
@@ -56,53 +53,40 @@ def _smallest(cost: Array, count: int) -> Array:
     return best[np.lexsort((best, cost[best]))]
 
 
-def _ways(task: Task, clause: Clause, layer: str, table: Array, other_way: bool) -> list[Way]:
+def _ways(task: Task, goal: Goal, layer: str, table: Array, is_condition: bool, other_way: bool) -> list[Way]:
     if table.shape[1] == 0:
         return [Way(np.zeros(len(task.starts.x), np.float32), np.ones(1, np.int8))] * len(table)
-    is_condition = clause is task.criterion.condition
-    size, key = task.network.layers[layer].size, (layer, is_condition, other_way)
+    size, key = task.network.layers[layer].size, (layer, is_condition and goal.inactive_cost, other_way)
     if key in task.memo or size <= min(MEMO_NEURONS, 2 * table.size):
         if key not in task.memo:
-            task.memo[key] = _neuron_ways(task, clause, layer, np.arange(size), is_condition, other_way)
+            task.memo[key] = _neuron_ways(task, goal, layer, np.arange(size), is_condition, other_way)
         places = table
         each = task.memo[key]
     else:
         neurons, places = np.unique(table, return_inverse=True)
-        each = _neuron_ways(task, clause, layer, neurons, is_condition, other_way)
+        each = _neuron_ways(task, goal, layer, neurons, is_condition, other_way)
     if table.shape[1] == 1:
         return [Way(each.cost[place], each.direction[place]) for place in places.ravel().tolist()]
     return [Way(each.cost[rows].sum(axis=0), np.sign(each.direction[rows].sum(axis=0))) for rows in places]
 
 
 def _neuron_ways(
-    task: Task, clause: Clause, layer: str, neurons: Array, is_condition: bool, other_way: bool
+    task: Task, goal: Goal, layer: str, neurons: Array, is_condition: bool, other_way: bool
 ) -> Way:
-    u, seen = np.ascontiguousarray(task.starts.u[layer].T[neurons]), task.seen[layer].take(neurons[:, None])
-    low, high = clause.bounds(u, seen, other_way)
-    cost = np.square(gap(u, (low, high), seen) / seen.spread)
-    cost += (np.abs(u) < 3 * seen.noise) * np.float32(LAST_RESORT)
+    clause = task.criterion.condition if is_condition else task.criterion.decision
+    u, stats = np.ascontiguousarray(task.starts.u[layer].T[neurons]), task.stats[layer].take(neurons[:, None])
+    low, high = clause.bounds(u, stats, other_way)
+    cost = np.square(gap(u, (low, high), stats) / stats.spread)
+    cost += (np.abs(u) < 3 * stats.noise) * np.float32(LAST_RESORT)
     if is_condition and not clause.flips_sign and task.network.layers[layer].activation.startswith("relu"):
-        cost += (u < 0) * np.float32(LAST_RESORT if task.goal == "decisive" else INACTIVE)
+        cost += (u < 0) * np.float32(goal.inactive_cost)
     return Way(cost.astype(np.float32, copy=False), (u < low).view(np.int8) * np.int8(2) - np.int8(1))
 
 
-def _start_costs(task: Task, layer: str, goal: str) -> Array:
-    """What counts against a start whatever the pair: signs too near zero to rely on, and a safe label."""
-    if (key := (layer, goal)) not in task.memo:
-        u, head = task.starts.u, task.head
+def _start_costs(task: Task, layer: str, goal: Goal) -> Array:
+    """What counts against a start whatever the pair: signs too near zero to rely on, and the goal's costs."""
+    if (key := (layer, type(goal))) not in task.memo:
         allowed = max(task.criterion.condition.allowance(task.network.layers[layer], 1), 1)
-        cost = 0.5 * (task.starts.unclear(layer, task.seen[layer].noise) >= allowed)
-        if goal == "adversarial":
-            lead = head.lead(u[head.layer], task.starts.truth)[0]
-            cost += LABEL_WEIGHT * np.square(lead / task.seen[head.layer].spread.mean())
-        task.memo[key] = cost.astype(np.float32)
+        cost = 0.5 * (task.starts.unclear(layer, task.stats[layer].noise) >= allowed)
+        task.memo[key] = (cost + goal.start_costs(task)).astype(np.float32)
     return task.memo[key]
-
-
-def _pushes(task: Task, pairs: Pairs) -> Array:
-    """For each pair: does a rise of the condition raise the decision (1) or lower it (-1)?"""
-    features, places = np.unique(pairs.decisions, axis=0, return_inverse=True)
-    weights = np.zeros((len(features), task.network.layers[pairs.target].size), np.float32)
-    np.put_along_axis(weights, features, 1, axis=1)
-    slopes = task.network.slopes(pairs.target, weights, pairs.source)
-    return np.sign(slopes[places.reshape(-1, 1), pairs.conditions].sum(axis=1)).astype(np.int8)

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from deepcover_lab.search.goals import Goal
 from deepcover_lab.search.task import Pairs, Task
 
 PATIENCE = 8  # iterations within one radius
@@ -52,23 +53,23 @@ FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
 LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300, near_miss=0.08), Effort(6, 5, 60)
 
 
-def schedule(task: Task, pairs: Pairs, goal: str, has_lp: bool) -> Schedule:
+def schedule(task: Task, pairs: Pairs, goal: Goal, has_lp: bool) -> Schedule:
     if task.network.neurons >= HUGE:
         return Schedule(FEW_AND_LONG, LP_RESCUE)
-    is_alone, skips_near = len(pairs) == 1, task.random_seed is not None or goal == "adversarial"
+    is_alone, skips_near = len(pairs) == 1, task.random_seed is not None or goal.changes_label
     near = () if skips_near else NEAR_ALONE if is_alone else NEAR
     far = FAR_ALONE if is_alone else FAR
     on_maps = len(task.network.layers[pairs.target].shape) > 1
-    if has_lp and on_maps and goal == "closest" and not task.criterion.condition.omega:
+    if has_lp and on_maps and goal.takes_any and not task.criterion.condition.omega:
         # Between feature maps a few pixels must keep many signs, which takes the LP's exactness.
         return Schedule(near[:1] + near[-1:], LP_ALONE, far[:1])
     rescue = LP_RESCUE if len(task.starts.x) > 1 else LP_ALONE  # a named start always gets its LP
     return Schedule(_worthwhile(near + far, task, goal), rescue, _worthwhile(HARD, task, goal))
 
 
-def _worthwhile(rounds: tuple[Round, ...], task: Task, goal: str) -> tuple[Round, ...]:
+def _worthwhile(rounds: tuple[Round, ...], task: Task, goal: Goal) -> tuple[Round, ...]:
     """A large model gets fewer starts, and so does a mere preference."""
-    most = (256 if task.network.neurons < LARGE else 64) // (1 if goal == "closest" else 4)
+    most = (256 if task.network.neurons < LARGE else 64) // (1 if goal.takes_any else 4)
     has_two_ways = not task.criterion.decision.flips_sign
     if task.random_seed is not None:  # a wide miss then says more of the start than of the pair
         rounds = tuple(stage._replace(near_miss=math.inf, stall=math.inf) for stage in rounds)

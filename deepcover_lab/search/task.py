@@ -1,42 +1,23 @@
 """All that a search needs, as plain arrays that can travel to a worker without Keras."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from deepcover_lab.criteria.changes import Array, Seen
+from deepcover_lab.criteria.changes import Statistics
 from deepcover_lab.criteria.criteria import Criterion
-from deepcover_lab.errors import InputError, check_choice, check_count, check_number
-from deepcover_lab.network.graph import Edits, Network
-from deepcover_lab.subject.domain import Domain
-from deepcover_lab.subject.head import Head
-from deepcover_lab.subject.profile import Starts
-from deepcover_lab.subject.scaling import Scaling
+from deepcover_lab.criteria.features import Feature, feature_table
+from deepcover_lab.inputs.domain import Domain
+from deepcover_lab.inputs.labels import Head
+from deepcover_lab.inputs.profile import Starts
+from deepcover_lab.inputs.scaling import Scaling
+from deepcover_lab.network.arrays import Array, uneven
+from deepcover_lab.network.graph import Edits, Engine, Network
 
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
-GOALS = ("closest", "decisive", "adversarial")
-METHODS = ("auto", "lp", "gradient")
-STARTS = ("nearest", "random")
-RADIUS = 0.1
-
-
-class Linearised(Protocol):
-    def u(self, layer: str) -> Array: ...
-
-    def pull(self, weights: Mapping[str, Array]) -> Array: ...
-
-
-class Engine(Protocol):
-    """What runs the model: the NumPy network, or Keras."""
-
-    def run(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> dict[str, Array]: ...
-
-    def forward(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> Linearised: ...
+Named = tuple[Feature, Feature]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +28,12 @@ class Pairs:
     target: str
     conditions: Array  # (pairs, neurons); no columns if the condition is the whole layer
     decisions: Array
+
+    @classmethod
+    def of(cls, criterion: Criterion, named: Sequence[Named]) -> "Pairs":
+        conditions, decisions = zip(*named)
+        table = np.zeros((len(named), 0), int) if criterion.whole_layer else feature_table(conditions)
+        return cls(conditions[0].layer, decisions[0].layer, table, feature_table(decisions))
 
     def __len__(self) -> int:
         return len(self.decisions)
@@ -66,13 +53,12 @@ class Pairs:
 @dataclass(frozen=True, eq=False)
 class Task:
     criterion: Criterion
-    goal: str
     radius: float
     network: Network
     domain: Domain
     scaling: Scaling
     head: Head
-    seen: dict[str, Seen]
+    stats: dict[str, Statistics]
     starts: Starts
     random_seed: int | None  # if set, starts are taken at random and not nearest first
 
@@ -94,18 +80,17 @@ class Task:
     def can_move(self) -> bool:
         return bool(self.reach[-1].any())
 
-    def room(self, engine: Engine, layer: str, starts: Array) -> tuple[Array, Array]:
+    def step_limits(self, engine: Engine, layer: str, starts: Array) -> tuple[Array, Array]:
         """How far each start can move down and up, in levels.
 
         A u within the noise of zero, as on a blank patch with no bias, has no sign to rely on. It must stay
         exactly as it is, so whatever it depends on cannot move.
         """
         x = self.starts.x[starts]
-        down, up = self.domain.room(x)
-        unclear = np.abs(self.starts.u[layer][starts]) < self.seen[layer].noise
+        down, up = self.domain.step_limits(x)
+        unclear = np.abs(self.starts.u[layer][starts]) < self.stats[layer].noise
         if not self.criterion.condition.omega and len(rows := np.flatnonzero(unclear.any(axis=1))):
-            weights = unclear[rows] * np.linspace(1, 2, unclear.shape[1], dtype=np.float32)  # none cancel
-            free = engine.forward(self.scaling(x[rows]), [layer]).pull({layer: weights}) == 0
+            free = engine.forward(self.scaling(x[rows]), [layer]).pull({layer: uneven(unclear[rows])}) == 0
             down[rows] *= free
             up[rows] *= free
         return down, up
@@ -113,51 +98,3 @@ class Task:
     @cached_property
     def memo(self) -> dict[Any, Any]:
         return {}
-
-
-def make_task(
-    subject: "Subject",
-    criterion: Criterion,
-    layers: Iterable[str],
-    *,
-    goal: str,
-    radius: float,
-    starts: str = "nearest",
-    seed: int = 0,
-    start: Any = None,
-) -> Task:
-    check_choice("goal", goal, GOALS)
-    check_choice("way to choose starts", starts, STARTS)
-    check_number("radius", radius, above=0, at_most=1)
-    check_count("seed", seed, at_least=0)
-    seen = {name: subject.seen(name) for name in (*layers, subject.head.layer)}
-    if criterion.needs_reference:
-        seen = with_ranges(seen, subject.ranges)
-    pool = subject.starts if start is None else _named_start(subject, start)
-    pool = replace(pool, u={name: pool.u[name] for name in seen})
-    parts = (subject.network, subject.domain, subject.scaling, subject.head)
-    return Task(criterion, goal, float(radius), *parts, seen, pool, seed if starts == "random" else None)
-
-
-def check_subject(subject: Any) -> None:
-    if not hasattr(subject, "runner"):
-        raise InputError(
-            f"The first argument must be a Subject(model, x, y), not a {type(subject).__name__}."
-        )
-    subject.runner.check_unchanged()
-
-
-def with_ranges(seen: dict[str, Seen], ranges: Mapping[str, tuple[Array, Array]]) -> dict[str, Seen]:
-    return {name: known._replace(low=ranges[name][0], high=ranges[name][1]) for name, known in seen.items()}
-
-
-def _named_start(subject: "Subject", start: Any) -> Starts:
-    x = subject.one_input(start).reshape(1, -1)
-    if x.dtype != subject.x.dtype or not subject.domain.contains(x)[0]:
-        raise InputError(
-            "The starting input is outside the data's type or range. Check its units, or value_range."
-        )
-    index = subject.index_of(start)
-    return Starts(
-        x, subject.values(x), np.array([index]), subject.truth[[index]] if index >= 0 else subject.predict(x)
-    )

@@ -4,12 +4,13 @@ from html import escape
 
 import numpy as np
 
-from deepcover_lab.coverage.suite import About, Suite
-from deepcover_lab.search.results import Witness
+from deepcover_lab.coverage.metadata import Metadata
+from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.results import Witness
 from deepcover_lab.views.names import pair_name
 from deepcover_lab.views.thumbnails import pair_thumbnails
 
-Array = np.ndarray
 SHOWN_COLUMNS = 3
 STYLE = """<style>
 .dc-witness { font-size: 12px; line-height: 1.4; overflow-wrap: anywhere; font-variant-numeric: tabular-nums; }
@@ -33,10 +34,10 @@ def adversarial_examples(suite: Suite) -> list[Witness]:
     return sorted(distinct.values(), key=lambda w: first_from[w.start] is not w)
 
 
-def card_html(witness: Witness, about: About) -> str:
+def card_html(witness: Witness, metadata: Metadata) -> str:
     """Needs `STYLE` on the page."""
-    inputs = _pictures(witness, about) if about.picture else _columns(witness, about)
-    labels = " → ".join(about.class_names[label] for label in witness.labels or ())
+    inputs = _pictures(witness, metadata) if metadata.picture else _columns(witness, metadata)
+    labels = " → ".join(metadata.class_names[label] for label in witness.labels or ())
     facts = f"distance {witness.distance:.3g}, {'decisive' if witness.decisive else 'not decisive'}"
     return (
         f"<div class='dc-witness tex2jax_ignore mathjax_ignore'>{inputs}"
@@ -45,20 +46,24 @@ def card_html(witness: Witness, about: About) -> str:
     )
 
 
-def _shares(x: Array, about: About) -> Array:
-    return (x.ravel() - about.low) / np.where(about.high > about.low, about.high - about.low, 1)
+def _shares(x: Array, metadata: Metadata) -> Array:
+    return (x.ravel() - metadata.low) / np.where(
+        metadata.high > metadata.low, metadata.high - metadata.low, 1
+    )
 
 
-def _pictures(witness: Witness, about: About) -> str:
-    images = pair_thumbnails(_shares(witness.x1, about), _shares(witness.x2, about), about.picture or ())
+def _pictures(witness: Witness, metadata: Metadata) -> str:
+    images = pair_thumbnails(
+        _shares(witness.x1, metadata), _shares(witness.x2, metadata), metadata.picture or ()
+    )
     return f"<div class='dc-pictures'>{''.join(images.values())}</div>"
 
 
-def _columns(witness: Witness, about: About) -> str:
-    moves = np.abs(_shares(witness.x2, about) - _shares(witness.x1, about))
+def _columns(witness: Witness, metadata: Metadata) -> str:
+    moves = np.abs(_shares(witness.x2, metadata) - _shares(witness.x1, metadata))
     changed = np.argsort(-moves, kind="stable")[: np.count_nonzero(moves)]
     lines = [
-        f"{escape(about.columns[i] if about.columns else f'x[{i}]')}: "
+        f"{escape(metadata.columns[i] if metadata.columns else f'x[{i}]')}: "
         f"{witness.x1.flat[i]:.5g} → {witness.x2.flat[i]:.5g}"
         for i in changed[:SHOWN_COLUMNS]
     ]

@@ -13,7 +13,7 @@ from bokeh.plotting import figure
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.textbook import textbook
-from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.results import NotFound, Witness
 from deepcover_lab.views import palette
 from deepcover_lab.views.tables import layers_name
 
@@ -88,7 +88,7 @@ def top_k_figure(all_pairs: Suite, top_k: Suite) -> Any:
     check_suites([all_pairs, top_k])
     if all_pairs.options.get("top_k") or not top_k.options.get("top_k"):
         raise InputError("Pass a suite made without top_k, and then one made with it.")
-    if (all_pairs.criterion, all_pairs.about.fingerprint) != (top_k.criterion, top_k.about.fingerprint):
+    if (all_pairs.criterion, all_pairs.metadata.fingerprint) != (top_k.criterion, top_k.metadata.fingerprint):
         raise InputError("The two suites must be for the same criterion, model and data.")
     keys = [key for key in SHARES if key != "adversarial_share" or all_pairs.adversarial_share is not None]
     names = (
@@ -142,7 +142,7 @@ def check_suites(suites: Sequence[Any]) -> None:
 
 
 def _names(suites: Sequence[Suite]) -> list[str]:
-    names = [f"{suite.about.name}, {suite.criterion}, {suite.options['goal']}" for suite in suites]
+    names = [f"{suite.metadata.name}, {suite.criterion}, {suite.options['goal']}" for suite in suites]
     counts = Counter(names)
     return [name if counts[name] == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
 

@@ -11,9 +11,10 @@ from bokeh.events import DoubleTap, Tap
 from bokeh.layouts import column, row
 from bokeh.models import ColumnDataSource, CustomJSHover, FixedTicker, HoverTool, LinearColorMapper, Spacer
 
-from deepcover_lab.coverage.suite import Suite, Total
+from deepcover_lab.coverage.metadata import Total
+from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.features import Feature
-from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.results import NotFound, Obstacle, Witness
 from deepcover_lab.views import palette
 from deepcover_lab.views.charts import blank_figure
 from deepcover_lab.views.tables import layers_name
@@ -91,7 +92,7 @@ class Panel:
 
     def __init__(self, suite: Suite, total: Total) -> None:
         self._suite, self._total = suite, total
-        conditions, decisions = (math.prod(suite.about.layers[name]) for name in total[:2])
+        conditions, decisions = (math.prod(suite.metadata.layers[name]) for name in total[:2])
         self.is_grid = (
             not suite.criterion.whole_layer
             and suite.options.get("features") is None
@@ -135,7 +136,7 @@ class Panel:
         result = self._cells.get(down * self._empty.shape[1] + across)
         if result is None and self.is_grid and self._empty[down, across]:
             pair = Feature(self._total.source, (across,)), Feature(self._total.target, (down,))
-            return NotFound(self._suite.criterion, *pair, f"This pair is {_empty_name(self._suite)}.")
+            return NotFound(self._suite.criterion, *pair, Obstacle.UNTRIED)
         return result
 
     def _data(self) -> dict[str, Any]:

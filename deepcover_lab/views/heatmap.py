@@ -22,11 +22,11 @@ from bokeh.models import (
 )
 
 from deepcover_lab.criteria.changes import flips
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import EDGES, add_text, canvas, fill, resize, source
 from deepcover_lab.views.mosaic import Mosaic
 
-Array = np.ndarray
 WIDTH, GUTTER, MARGIN = 1000, 22, 4
 TITLE, CAPTION, LARGEST_CELL, TALLEST = 22, 24, 16, 190
 MOST_DOTS, MOST_MARKS = 300, 1500

@@ -7,12 +7,12 @@ from bokeh.colors import RGB
 from bokeh.models import ImageRGBA, Quad
 from scipy.special import softmax
 
-from deepcover_lab.debug.pixels import as_pixels
-from deepcover_lab.subject.head import Head
+from deepcover_lab.inputs.labels import Head
+from deepcover_lab.inputs.layout import as_pixels
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import EDGES, add_text, canvas, escape, fill, number, shorten, source
 
-Array = np.ndarray
 WIDTH, GUTTER, TITLE = 480, 12, 26
 MOST_BARS, BAR, NAMES = 10, 17, 140
 MOST_SCORES = 3

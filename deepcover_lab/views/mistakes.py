@@ -2,23 +2,21 @@
 
 from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from deepcover_lab.debug.cause import Cause
 from deepcover_lab.debug.tracing import Trace
+from deepcover_lab.subject import Subject
 from deepcover_lab.views.tables import table_html
 from deepcover_lab.views.thumbnails import highlighted, thumbnail
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 NAMED = 6
 PLURALS = {"patch": "patches", "column": "columns", "channel": "channels", "neuron": "neurons"}
 
 
-def mistake_html(subject: "Subject", mistake: Any) -> str:
+def mistake_html(subject: Subject, mistake: Any) -> str:
     """`mistake` is a row of `mistakes(subject)`."""
     truth, label = (escape(subject.class_names[n]) for n in (mistake.truth, mistake.label))
     return (

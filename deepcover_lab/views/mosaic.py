@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Layer
 
-Array = np.ndarray
 CELLS = 24_000  # about as many as a panel has pixels
 TILE_SIDE = 76
 ROW = 20  # neurons in a row of a small dense layer

@@ -1,7 +1,7 @@
 """Features and pairs as short text."""
 
 from deepcover_lab.criteria.features import Feature
-from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.results import NotFound, Witness
 
 LISTED = 4
 

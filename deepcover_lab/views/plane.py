@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 from bokeh.colors import RGB
@@ -12,14 +11,12 @@ from bokeh.plotting import figure
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.features import Feature
 from deepcover_lab.debug.plane import MAX_BOUNDARIES, SIDE, Plane, whole_window
-from deepcover_lab.search.results import Witness
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.results import Witness
+from deepcover_lab.subject import Subject
 from deepcover_lab.views import palette
 from deepcover_lab.views.tables import section, table_html
 
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
-Array = np.ndarray
 MAX_DOTS = 2000
 CLASS_COLOURS = (palette.NEGATIVE, palette.POSITIVE, "#8F7FD8", "#B5A800", "#56B4E9", "#A6761D")
 MAX_LISTED = 8
@@ -32,7 +29,7 @@ def class_colour(label: int) -> str:
 class PlaneView:
     """`figure` is built once; each method changes one part of it."""
 
-    def __init__(self, subject: "Subject") -> None:
+    def __init__(self, subject: Subject) -> None:
         self._subject = subject
         (left, bottom), (right, top) = whole_window(subject)
         self._ranges = Range1d(left, right), Range1d(bottom, top)
@@ -69,7 +66,7 @@ class PlaneView:
         )
         plot.add_tools(HoverTool(renderers=[lines], tooltips="@neuron is zero here", line_policy="interp"))
         colours = [class_colour(label) for label in subject.truth[:MAX_DOTS]]
-        across, up = subject.flat[:MAX_DOTS].T.astype(float)
+        across, up = subject.samples.flat[:MAX_DOTS].T.astype(float)
         plot.scatter(across, up, size=4, color=colours, line_width=0, alpha=0.8)
         plot.patch("x", "y", source=self._polygon, color=palette.ALERT, fill_alpha=0.4, line_width=2)
         plot.line("x", "y", source=self._inputs, color=palette.MUTED, line_dash="dotted", line_width=2)
@@ -136,7 +133,7 @@ class PlaneView:
         }
 
 
-def key_html(subject: "Subject") -> str:
+def key_html(subject: Subject) -> str:
     def entry(colour: str, text: str, height: int = 10) -> str:
         look = f"display:inline-block;width:14px;height:{height}px;vertical-align:middle;background:{colour}"
         return (

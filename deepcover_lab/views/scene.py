@@ -1,19 +1,16 @@
 """All that is drawn of a witness, as the Keras model computes it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from deepcover_lab.criteria.changes import Seen
+from deepcover_lab.criteria.changes import Statistics
 from deepcover_lab.criteria.features import Feature
-from deepcover_lab.search.results import Witness
-from deepcover_lab.search.task import with_ranges
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.results import Witness
+from deepcover_lab.subject import Subject
 
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
-Array = np.ndarray
 OTHERS = 4  # conditions drawn beside the chosen one
 FEW_NEURONS = 4096  # up to here the way from x1 to x2 is sampled finely
 
@@ -38,41 +35,47 @@ class Edge(NamedTuple):
 class Scene:
     """The edges and `held` speak of the decision's first neuron."""
 
-    subject: "Subject"
+    subject: Subject
     witness: Witness
     first: Frame
     second: Frame
-    seen: dict[str, Seen]
+    stats: dict[str, Statistics]
     edges: list[Edge]
     held: float  # the decision's u at x2, with the condition put back
     events: dict[str, float]  # how far from x1 to x2 the condition, the decision and the label change
     field: Array | None
 
     @classmethod
-    def of(cls, subject: "Subject", witness: Witness) -> "Scene":
+    def of(cls, subject: Subject, witness: Witness) -> "Scene":
         first, second = frames(subject, np.stack([witness.x1, witness.x2]))
-        seen = seen_around(subject, witness)
-        field = subject.receptive_field(witness.decision) if subject.domain.picture else None
+        stats = stats_around(subject, witness)
+        field = (
+            subject.network.receptive_field(witness.decision.layer, np.array(witness.decision.neurons))
+            if subject.domain.picture
+            else None
+        )
         edges, held = _edges(subject, witness, first, second)
-        return cls(subject, witness, first, second, seen, edges, held, _events(subject, witness, seen), field)
+        return cls(
+            subject, witness, first, second, stats, edges, held, _events(subject, witness, stats), field
+        )
 
     def at(self, position: float) -> Frame:
         if position in (0, 1):
             return self.second if position else self.first
         return frames(self.subject, blend(self.witness, np.array([position])))[0]
 
-    def values(self, feature: Feature) -> tuple[Array, Array, Seen]:
+    def values(self, feature: Feature) -> tuple[Array, Array, Statistics]:
         neurons = np.array(feature.neurons)
         u1, u2 = (frame.u[feature.layer][neurons] for frame in (self.first, self.second))
-        return u1, u2, self.seen[feature.layer].take(neurons)
+        return u1, u2, self.stats[feature.layer].take(neurons)
 
 
-def seen_around(subject: "Subject", witness: Witness) -> dict[str, Seen]:
-    seen = {name: subject.seen(name) for name in (witness.condition.layer, witness.decision.layer)}
-    return with_ranges(seen, subject.ranges) if witness.criterion.needs_reference else seen
+def stats_around(subject: Subject, witness: Witness) -> dict[str, Statistics]:
+    ranges = subject.profile.ranges if witness.criterion.needs_reference else None
+    return subject.profile.statistics([witness.condition.layer, witness.decision.layer], ranges)
 
 
-def frames(subject: "Subject", x: Array) -> list[Frame]:
+def frames(subject: Subject, x: Array) -> list[Frame]:
     u, head = subject.values(x), subject.head
     outputs = (u if head.classes else subject.values(x, [head.layer], activated=True))[head.layer]
     return [Frame(x[i], {name: values[i] for name, values in u.items()}, outputs[i]) for i in range(len(x))]
@@ -83,12 +86,10 @@ def blend(witness: Witness, positions: Array) -> Array:
     return np.outer(1 - positions, witness.x1) + np.outer(positions, witness.x2)
 
 
-def _edges(subject: "Subject", witness: Witness, first: Frame, second: Frame) -> tuple[list[Edge], float]:
+def _edges(subject: Subject, witness: Witness, first: Frame, second: Frame) -> tuple[list[Edge], float]:
     source, target, decision = witness.condition.layer, witness.decision.layer, witness.decision.neurons[0]
-    weights = np.zeros((1, subject.layer(target).size), np.float32)
-    weights[0, decision] = 1
     v1, v2 = subject.values(np.stack([witness.x1, witness.x2]), activated=True)[source]
-    guess = np.abs(subject.network.slopes(target, weights, source)[0] * (v2 - v1))
+    guess = np.abs(subject.network.feature_slopes(target, np.array([[decision]]), source)[0] * (v2 - v1))
 
     chosen, whole = np.array(witness.condition.neurons), witness.criterion.whole_layer
     others = subject.wiring(source, target).conditions_of(np.array([decision]))
@@ -106,11 +107,11 @@ def _edges(subject: "Subject", witness: Witness, first: Frame, second: Frame) ->
     return edges[whole:], float(held[0])
 
 
-def _events(subject: "Subject", witness: Witness, seen: dict[str, Seen]) -> dict[str, float]:
+def _events(subject: Subject, witness: Witness, stats: dict[str, Statistics]) -> dict[str, float]:
     """The model is sampled along the way, and u is taken to be straight between samples."""
     samples = np.linspace(0, 1, 33 if subject.network.neurons <= FEW_NEURONS else 8)
     criterion, head, positions = witness.criterion, subject.head, np.linspace(0, 1, 201)
-    u = subject.values(blend(witness, samples), dict.fromkeys([*seen, head.layer]))
+    u = subject.values(blend(witness, samples), dict.fromkeys([*stats, head.layer]))
     between = np.array([np.interp(positions, samples, one) for one in np.eye(len(samples))]).T
     changed = {}
     for role in ("condition", "decision"):
@@ -118,7 +119,7 @@ def _events(subject: "Subject", witness: Witness, seen: dict[str, Seen]) -> dict
         if clause.change is not None:
             neurons = np.array(feature.neurons)
             way = between @ u[feature.layer][:, neurons]
-            changed[role] = clause.shows(way[:1], way, seen[feature.layer].take(neurons)).all(axis=1)
+            changed[role] = clause.shows(way[:1], way, stats[feature.layer].take(neurons)).all(axis=1)
     labels = head.labels(between @ u[head.layer])
     changed["label"] = labels != labels[0]
     return {name: float(positions[flags.argmax()]) for name, flags in changed.items() if flags.any()}

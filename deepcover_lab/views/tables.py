@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from deepcover_lab.coverage.suite import Suite, percent
+from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.summary import percent
 from deepcover_lab.views import palette
 
 HEADINGS = {
@@ -96,7 +97,7 @@ def title(suite: Suite) -> str:
     facts += [f"top {options['top_k']} conditions" if options.get("top_k") else None]
     facts += [f"a sample of up to {options['sample']:,} pairs a layer" if options.get("sample") else None]
     facts += ["random starts" if options.get("starts") == "random" else None]
-    return f"{suite.criterion} on {suite.about.name}: {', '.join(filter(None, facts))}"
+    return f"{suite.criterion} on {suite.metadata.name}: {', '.join(filter(None, facts))}"
 
 
 def gaps(suite: Suite) -> str:

@@ -2,22 +2,19 @@
 
 import base64
 import io
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageColor
 
+from deepcover_lab.subject import Subject
 from deepcover_lab.views import palette
 from deepcover_lab.views.inputs import as_rgb, difference_as_rgb
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 LONGEST_SIDE = 128  # pixels; a larger picture is shown reduced
 MOST_BARS = 40
 
 
-def thumbnail(subject: "Subject", x: np.ndarray, name: str) -> str:
+def thumbnail(subject: Subject, x: np.ndarray, name: str) -> str:
     """A table's row is a bar for each of its first columns, as a share of that column's range."""
     domain, shares = subject.domain, _shares(subject, x)
     if domain.picture is None:
@@ -28,7 +25,7 @@ def thumbnail(subject: "Subject", x: np.ndarray, name: str) -> str:
     return _image_html(as_rgb(shares, domain.picture), name)
 
 
-def highlighted(subject: "Subject", x: np.ndarray, mask: np.ndarray, name: str) -> str:
+def highlighted(subject: Subject, x: np.ndarray, mask: np.ndarray, name: str) -> str:
     """A picture, dimmed but for where the flat mask is 1. There it is tinted."""
     image, marked = (as_rgb(values, subject.domain.picture or ()) for values in (_shares(subject, x), mask))
     tint = np.array(ImageColor.getrgb(palette.ALERT)) / 255
@@ -42,7 +39,7 @@ def pair_thumbnails(before: np.ndarray, after: np.ndarray, picture: tuple[int, .
     return {name: _image_html(image, name) for name, image in images.items()}
 
 
-def _shares(subject: "Subject", x: np.ndarray) -> np.ndarray:
+def _shares(subject: Subject, x: np.ndarray) -> np.ndarray:
     return ((x.ravel() - subject.domain.low) / subject.domain.span).clip(0, 1)
 
 

@@ -1,18 +1,16 @@
 """A witness in words and numbers: the verdict, the MC/DC table, and the criterion's clauses one by one."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from deepcover_lab.criteria.changes import flips
-from deepcover_lab.search.results import Witness
-from deepcover_lab.subject.domain import LEVELS
+from deepcover_lab.inputs.domain import LEVELS
+from deepcover_lab.results import Witness
+from deepcover_lab.subject import Subject
 from deepcover_lab.views.canvas import MINUS, escape, number
 from deepcover_lab.views.names import pair_name
 from deepcover_lab.views.scene import Scene
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 FOUND_BY = {"lp": "by the LP", "gradient": "by gradient search", "given": "two given inputs"}
 
@@ -47,8 +45,8 @@ def _feature_check(scene: Scene, role: str) -> list[Check]:
     clause, feature = getattr(scene.witness.criterion, role), getattr(scene.witness, role)
     if clause.change is None:
         return []
-    u1, u2, seen = scene.values(feature)
-    shown = clause.shows(u1, u2, seen)
+    u1, u2, stats = scene.values(feature)
+    shown = clause.shows(u1, u2, stats)
     evidence = f"{number(u1[0])} → {number(u2[0])}" if len(u1) == 1 else f"{shown.sum()} of {len(u1)} neurons"
     claim = f"The {role} {clause.change.describe()}{'' if clause.flips_sign else ', keeping its sign'}"
     return [Check(bool(shown.all()), claim, evidence)]
@@ -88,7 +86,7 @@ def table_html(scene: Scene) -> str:
     return f'<table class="dc-mcdc"><tr><th>neuron</th>{titles}</tr>{rows}</table>'
 
 
-def verdict_html(witness: Witness, subject: "Subject | None") -> str:
+def verdict_html(witness: Witness, subject: Subject | None) -> str:
     facts = [distance_text(witness, subject), "decisive" if witness.decisive else "not decisive"]
     chips = [f'<span class="dc-chip">{escape(fact)}</span>' for fact in facts]
     if witness.labels:
@@ -102,7 +100,7 @@ def verdict_html(witness: Witness, subject: "Subject | None") -> str:
     )
 
 
-def title_html(subject: "Subject") -> str:
+def title_html(subject: Subject) -> str:
     score = "no labels, so no accuracy" if subject.head.classes else "a regressor, so no accuracy"
     if subject.accuracy is not None:
         score = f"accuracy {subject.accuracy:.1%}"
@@ -113,7 +111,7 @@ def title_html(subject: "Subject") -> str:
     )
 
 
-def distance_text(witness: Witness, subject: "Subject | None") -> str:
+def distance_text(witness: Witness, subject: Subject | None) -> str:
     if subject and subject.domain.picture and subject.domain.in_whole_levels:
         levels = np.round(witness.distance * LEVELS, 2)
         return f"distance {levels:g} of {LEVELS} levels"

@@ -1,20 +1,16 @@
 """Witnesses from elsewhere: the lab shows none that its own model has not confirmed."""
 
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
-import numpy as np
-
+from deepcover_lab.coverage.one_pair import checked_pair
 from deepcover_lab.errors import InputError
-from deepcover_lab.search.one_pair import checked_pair, pair_tables
-from deepcover_lab.search.replay import Claims, replay
-from deepcover_lab.search.results import Witness
-from deepcover_lab.views.scene import seen_around
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
+from deepcover_lab.results import Witness
+from deepcover_lab.search.confirm import reconfirm
+from deepcover_lab.subject import Subject
 
 
-def adopted(subject: "Subject", witness: Any) -> Witness:
+def adopted(subject: Subject, witness: Any) -> Witness:
     """The witness itself if it is this subject's; else the same two inputs, replayed on this subject."""
     if not isinstance(witness, Witness):
         raise InputError(
@@ -22,14 +18,13 @@ def adopted(subject: "Subject", witness: Any) -> Witness:
         )
     if witness.subject is subject:
         return witness
-    criterion = witness.criterion
-    named = checked_pair(subject, criterion, witness.condition, witness.decision)
-    x1, x2 = (subject.one_input(x).reshape(1, -1).copy() for x in (witness.x1, witness.x2))
-    only, index = np.zeros(1, int), np.array([subject.index_of(witness.x1)])
-    truth = np.array([witness.truth or (-1, -1)])
-    claims = Claims(
-        pair_tables(criterion, *named), [named], only, x1, only, x2, index, truth, [witness.method]
+    checked_pair(subject, witness.criterion, witness.condition, witness.decision)
+    start, ranges = (
+        subject.samples.index_of(witness.x1),
+        witness.criterion.needs_reference and subject.profile.ranges,
     )
-    for _, confirmed in replay(subject, criterion, seen_around(subject, witness), claims, caution=0):
+    if confirmed := reconfirm(
+        subject, [replace(witness, start=None if start < 0 else start)], ranges or None
+    )[0]:
         return confirmed
     raise InputError("On this lab's model those two inputs do not cover their pair. Search for it again.")

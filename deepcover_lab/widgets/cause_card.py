@@ -35,7 +35,7 @@ class CauseCard(w.VBox):
         differ = trace.labels is not None and trace.labels[0] != trace.labels[1]
         set_visible(self, differ)
         set_visible(self._offer, True)
-        if differ and trace.subject.is_small:
+        if differ and trace.subject.network.is_small:
             self._find()
 
     def _find(self) -> None:

@@ -3,22 +3,21 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from deepcover_lab.coverage.one_pair import checked_pair, cover
 from deepcover_lab.criteria.criteria import SS, Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.errors import InputError, check_choice, check_number
 from deepcover_lab.lp.modelling import solver_named
-from deepcover_lab.search.one_pair import checked_pair, cover
-from deepcover_lab.search.results import NotFound, Witness
-from deepcover_lab.search.task import GOALS, METHODS, RADIUS
+from deepcover_lab.results import NotFound, Witness
+from deepcover_lab.search.goals import GOALS
+from deepcover_lab.search.setup import METHODS, RADIUS
+from deepcover_lab.subject import Subject
 from deepcover_lab.views.mosaic import coordinates
 from deepcover_lab.views.scene import FEW_NEURONS
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 LARGE_OMEGA = 0.005
 OPENING_TRIES = 6
@@ -37,15 +36,15 @@ class Choices:
     constraints: Callable[[Any], Any] | None = None
 
     @classmethod
-    def first(cls, subject: "Subject") -> "Choices":
+    def first(cls, subject: Subject) -> "Choices":
         """Some pair: of the first two layers or, in a large model, after the smallest."""
         if not subject.adjacent:
             raise InputError("This model has one layer, so it has no pairs. The lab needs a hidden layer.")
         by_size = sorted(subject.adjacent, key=lambda names: subject.layer(names[0]).size)
-        source, target = (subject.adjacent if subject.is_small else by_size)[0]
-        return cls(SS(0.0 if subject.is_small else LARGE_OMEGA), *some_pair(subject, source, target))
+        source, target = (subject.adjacent if subject.network.is_small else by_size)[0]
+        return cls(SS(0.0 if subject.network.is_small else LARGE_OMEGA), *some_pair(subject, source, target))
 
-    def revised(self, subject: "Subject", **changes: Any) -> "Choices":
+    def revised(self, subject: Subject, **changes: Any) -> "Choices":
         """With these changes, checked. If just one of the two features is given, the other follows it."""
         for name in changes:
             check_choice("option", name, NAMES)
@@ -66,12 +65,12 @@ class Choices:
         if "solver" in changes:
             solver_named(new.solver)
         if new.start is not None:
-            subject.one_input(new.start)
+            subject.samples.one(new.start)
         if not (new.constraints is None or callable(new.constraints)):
             raise InputError("constraints must be a function of a Pyomo model, or None.")
         return replace(new, criterion=criterion, condition=condition, decision=decision)
 
-    def clicked(self, subject: "Subject", layer: str, neurons: list[int], adds: bool) -> dict[str, Any]:
+    def clicked(self, subject: Subject, layer: str, neurons: list[int], adds: bool) -> dict[str, Any]:
         """The changes that a click asks for. Outside the pair's layers it picks a decision, if anything feeds it."""
         is_fed = any(layer == target for _, target in subject.adjacent)
         role = "condition" if layer == self.condition.layer or not is_fed else "decision"
@@ -86,7 +85,7 @@ class Choices:
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in NAMES[3:]}
 
-    def search(self, subject: "Subject", cancelled: Callable[[], bool]) -> Witness | NotFound:
+    def search(self, subject: Subject, cancelled: Callable[[], bool]) -> Witness | NotFound:
         condition = self.condition.layer if self.criterion.whole_layer else self.condition
         return cover(subject, self.criterion, condition, self.decision, **self.options, cancelled=cancelled)
 
@@ -104,7 +103,7 @@ class Choices:
         return f"dc.cover({', '.join(arguments)})"
 
     def opening(
-        self, subject: "Subject", cancelled: Callable[[], bool]
+        self, subject: Subject, cancelled: Callable[[], bool]
     ) -> tuple["Choices", Witness | NotFound]:
         """A pair of the same layers to open on, with its result. Where searches are slow, any witness will do."""
         tried = []
@@ -114,16 +113,18 @@ class Choices:
                 break
         return max(tried, key=lambda both: _merits(both[1]))
 
-    def _promising(self, subject: "Subject") -> Iterator["Choices"]:
+    def _promising(self, subject: Subject) -> Iterator["Choices"]:
         """Strong links between undecided neurons."""
         source, target = self.condition.layer, self.decision.layer
         wiring = subject.wiring(source, target)
-        before, after = (np.mean(subject.starts.u[name] >= 0, axis=0) for name in (source, target))
+        before, after = (np.mean(subject.profile.starts.u[name] >= 0, axis=0) for name in (source, target))
         ranked = np.argsort(np.abs(after - 0.5) + (wiring.counts == 0), kind="stable")
         for decision in ranked[: min(OPENING_TRIES, np.count_nonzero(wiring.counts))].tolist():
-            weights = np.zeros((1, len(after)), np.float32)
-            weights[0, decision] = 1
-            pull = np.abs(subject.network.slopes(target, weights, source)[0]) * before * (1 - before)
+            pull = (
+                np.abs(subject.network.feature_slopes(target, np.array([[decision]]), source)[0])
+                * before
+                * (1 - before)
+            )
             feeding = wiring.conditions_of(np.array([decision]))
             pair = {"decision": (target, decision)}
             if not self.criterion.whole_layer:
@@ -142,7 +143,7 @@ def _merits(result: Witness | NotFound) -> tuple[bool, ...]:
     return True, result.decisive, bool((result.subject.values(result.x1[None])[layer][0, neurons] >= 0).any())
 
 
-def some_pair(subject: "Subject", source: str, target: str) -> tuple[Feature, Feature]:
+def some_pair(subject: Subject, source: str, target: str) -> tuple[Feature, Feature]:
     """A connected pair near the middle of the feature maps, where pictures have their subject."""
     wiring, grid = subject.wiring(source, target), subject.layer(target).grid
     decision = int(grid[len(grid) // 2, grid.shape[1] // 2, 0])
@@ -151,7 +152,7 @@ def some_pair(subject: "Subject", source: str, target: str) -> tuple[Feature, Fe
     return _among(subject, source, feeding, Feature(source, ())), Feature(target, (decision,))
 
 
-def _condition_for(subject: "Subject", decision: Feature, old: Feature) -> Feature:
+def _condition_for(subject: Subject, decision: Feature, old: Feature) -> Feature:
     sources = [a for a, b in subject.adjacent if b == decision.layer]
     if not sources:
         raise InputError(f"No layer feeds {decision.layer!r}, so it has no decisions. Choose a later layer.")
@@ -161,7 +162,7 @@ def _condition_for(subject: "Subject", decision: Feature, old: Feature) -> Featu
     )
 
 
-def _decision_for(subject: "Subject", condition: Feature, old: Feature) -> Feature:
+def _decision_for(subject: Subject, condition: Feature, old: Feature) -> Feature:
     targets = [b for a, b in subject.adjacent if a == condition.layer]
     if not targets:
         raise InputError(
@@ -173,7 +174,7 @@ def _decision_for(subject: "Subject", condition: Feature, old: Feature) -> Featu
     )
 
 
-def _among(subject: "Subject", name: str, connected: np.ndarray, old: Feature) -> Feature:
+def _among(subject: Subject, name: str, connected: np.ndarray, old: Feature) -> Feature:
     """The old feature if it is connected; else the middle connected neuron, of its channel if possible."""
     if not len(connected):
         raise InputError(f"No neuron of {name!r} is connected to that choice. Choose another neuron.")

@@ -4,7 +4,7 @@ import re
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as widgets
 
@@ -12,13 +12,12 @@ from deepcover_lab.criteria.changes import Absolute, Boundary, Ratio
 from deepcover_lab.criteria.criteria import CRITERIA
 from deepcover_lab.criteria.distances import L1, L2, SSIM, Linf
 from deepcover_lab.errors import InputError
-from deepcover_lab.search.task import GOALS, METHODS
+from deepcover_lab.search.goals import GOALS
+from deepcover_lab.search.setup import METHODS
+from deepcover_lab.subject import Subject
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets import style
 from deepcover_lab.widgets.choices import Choices, some_pair
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 WORDS = {"S": "sign", "V": "value", "D": "distance"}
 CHANGES = {"ratio": Ratio(2), "absolute": Absolute(1), "boundary": Boundary()}
@@ -29,7 +28,7 @@ NEURONS_HINT = "Neuron numbers, such as 3 or 3, 5, 8-12"
 
 class Controls(widgets.VBox):
     def __init__(
-        self, subject: "Subject", choose: Callable[..., object], on_error: Callable[[Exception], object]
+        self, subject: Subject, choose: Callable[..., object], on_error: Callable[[Exception], object]
     ) -> None:
         self._subject, self._choose, self._on_error = subject, choose, on_error
         self._showing: set[int] = set()  # the threads inside show(), whose changes are not the user's

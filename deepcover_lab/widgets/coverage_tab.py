@@ -4,15 +4,16 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as ui
 from bokeh.models import Spacer
 
-from deepcover_lab.coverage.measuring import measure
+from deepcover_lab.coverage.measure.measuring import measure
+from deepcover_lab.coverage.one_pair import cover
 from deepcover_lab.coverage.suite import Suite
-from deepcover_lab.coverage.sweep import generate
-from deepcover_lab.search.one_pair import cover
+from deepcover_lab.coverage.sweep.generating import generate
+from deepcover_lab.subject import Subject
 from deepcover_lab.views import charts
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.coverage_map import Result
@@ -20,9 +21,6 @@ from deepcover_lab.widgets import style
 from deepcover_lab.widgets.panel import Panel
 from deepcover_lab.widgets.suite_view import SuiteView
 from deepcover_lab.widgets.sweep_controls import SweepControls
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 STYLE = Path(__file__).with_suffix(".css").read_text()
 TOP_K, TIMED_LPS = 10, 4
@@ -33,7 +31,7 @@ class CoverageTab(Panel):
     """`on_open(result, options)` gets the Witness or NotFound that the user picks, and the suite's options."""
 
     def __init__(
-        self, subject: "Subject", on_open: Callable[[Result, dict[str, Any]], object] | None = None
+        self, subject: Subject, on_open: Callable[[Result, dict[str, Any]], object] | None = None
     ) -> None:
         self.subject, self._on_open, self._stopped = subject, on_open, threading.Event()
         super().__init__()
@@ -168,7 +166,7 @@ class CoverageTab(Panel):
         message = WELCOME
         if suite is not None:
             offered["Resume"] = is_current and (not suite.complete if generated else suite.coverage < 1)
-            offered["Time some LPs"] = generated and suite.covered > 0 and self.subject.is_small
+            offered["Time some LPs"] = generated and suite.covered > 0 and self.subject.network.is_small
             offered[f"Compare with top {TOP_K}"] = (
                 generated
                 and suite.complete

@@ -1,11 +1,10 @@
 """The Explore tab's screen. It draws what it is given, and decides nothing."""
 
-from typing import TYPE_CHECKING
-
 import ipywidgets as widgets
 import numpy as np
 
-from deepcover_lab.search.results import NotFound
+from deepcover_lab.results import NotFound
+from deepcover_lab.subject import Subject
 from deepcover_lab.views import verdict
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.inputs import InputsView, scores_html
@@ -18,14 +17,11 @@ from deepcover_lab.widgets.host import BokehHost
 from deepcover_lab.widgets.signs import Signs
 from deepcover_lab.widgets.slider import PathSlider
 
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
 MISSED = "<small>No {} witness turned up for this pair. Try a larger radius, or another pair.</small>"
 
 
 class Explore(widgets.VBox):
-    def __init__(self, subject: "Subject", controls: Controls, signs: Signs) -> None:
+    def __init__(self, subject: Subject, controls: Controls, signs: Signs) -> None:
         self._subject, self.controls, self._signs, domain = subject, controls, signs, subject.domain
         self.message, self.refusal = style.styled(style.MessageBox(), "dc-status"), style.MessageBox()
         self.message.say("Opening…")

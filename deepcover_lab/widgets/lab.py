@@ -1,14 +1,14 @@
 """The lab: its state as traits, the searches that follow from it, and its tabs."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as widgets
 import traitlets
 
 from deepcover_lab.errors import InputError, check_choice
-from deepcover_lab.search.results import NotFound, Witness
-from deepcover_lab.search.task import check_subject
+from deepcover_lab.results import NotFound, Witness
+from deepcover_lab.subject import Subject, check_subject
 from deepcover_lab.views.scene import Frame, Scene
 from deepcover_lab.views.verdict import title_html
 from deepcover_lab.widgets import style
@@ -19,9 +19,6 @@ from deepcover_lab.widgets.explore import Explore
 from deepcover_lab.widgets.lab_tabs import LabTabs
 from deepcover_lab.widgets.signs import Signs
 from deepcover_lab.widgets.worker import Cancelled, Worker
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 Outcome = tuple[Choices, Scene | NotFound]
 NOT_SEARCHED = "  # searches for this pair afresh"
@@ -38,7 +35,7 @@ class Lab(widgets.VBox):
     error = traitlets.Any(read_only=True, help="What the search raised, if anything")
 
     def __init__(
-        self, subject: "Subject", *, witness: Witness | None = None, tab: str = "Explore", **options: Any
+        self, subject: Subject, *, witness: Witness | None = None, tab: str = "Explore", **options: Any
     ) -> None:
         check_subject(subject)
         self._subject = subject
@@ -121,7 +118,7 @@ class Lab(widgets.VBox):
         super().close()
 
     @property
-    def subject(self) -> "Subject":
+    def subject(self) -> Subject:
         return self._subject
 
     @property
@@ -226,7 +223,7 @@ class Lab(widgets.VBox):
             self._worker.submit(lambda _: scene.at(position) if scene else None, draw, self._failed)
 
 
-def lab(subject: "Subject | None" = None, **options: Any) -> Any:
+def lab(subject: Subject | None = None, **options: Any) -> Any:
     """The lab on a subject. It takes `cover`'s arguments by name, a `witness` to open on, and a `tab`.
 
     With no subject it asks for an example or for files, and then has the lab as `.lab`.

@@ -21,7 +21,7 @@ class LabTabs(LazyTabs):
         makers = {"Explore": lambda: explore, "Step": _later("Step", subject)}
         if (subject.truth != subject.predictions).any():
             makers["Mistakes"] = _later("Mistakes", subject, lab.explain)
-        if subject.flat.shape[1] == 2:
+        if subject.samples.flat.shape[1] == 2:
             makers["Plane"] = _later("Plane", subject)
         makers["Coverage"] = _later("Coverage", subject, lab.show)
         makers["LP"] = _later("Lp", lambda: lab.choose(method="lp"))

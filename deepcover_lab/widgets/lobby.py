@@ -1,19 +1,17 @@
 """What `dc.lab()` shows with no subject: a way to choose one, and then its lab."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as widgets
 
+from deepcover_lab.subject import Subject
 from deepcover_lab.widgets import style
 from deepcover_lab.widgets.opener import Opener
 
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
 
 class Lobby(widgets.VBox):
-    def __init__(self, make_lab: Callable[["Subject"], Any]) -> None:
+    def __init__(self, make_lab: Callable[[Subject], Any]) -> None:
         self.lab: Any = None
         self._make_lab, self._room = make_lab, widgets.VBox()
         self.opener = Opener(self._enter)
@@ -36,7 +34,7 @@ class Lobby(widgets.VBox):
         style.set_visible(self._room, not choosing)
         style.set_visible(self._again, not choosing)
 
-    def _enter(self, subject: "Subject") -> None:
+    def _enter(self, subject: Subject) -> None:
         old, self.lab = self.lab, self._make_lab(subject)
         self._room.children = [self.lab]
         self._offer(False)

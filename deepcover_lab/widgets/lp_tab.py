@@ -8,7 +8,7 @@ import ipywidgets as widgets
 
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.reduced import SolvedLp
-from deepcover_lab.search.results import NotFound, Witness
+from deepcover_lab.results import NotFound, Witness
 from deepcover_lab.views import lp_text
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets import style

@@ -22,7 +22,7 @@ def open_lab(arguments: list[tuple[str | None, str]], namespace: dict[str, Any])
     """Each argument is a Python expression of the user's own, with its keyword if it has one."""
     from inspect import signature
 
-    from deepcover_lab.subject.subject import Subject
+    from deepcover_lab.subject import Subject
     from deepcover_lab.widgets.choices import NAMES
     from deepcover_lab.widgets.lab import lab
 

@@ -2,19 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 import ipywidgets as w
 import pandas as pd
 
 from deepcover_lab.debug.mistakes import mistakes
+from deepcover_lab.subject import Subject
 from deepcover_lab.views.mistakes import mistake_html
 from deepcover_lab.widgets.gallery import Gallery
 from deepcover_lab.widgets.panel import Panel
 from deepcover_lab.widgets.style import controls, set_visible, styled
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 PAGE, CARD_WIDTH = 24, 108
 
@@ -22,7 +19,7 @@ PAGE, CARD_WIDTH = 24, 108
 class MistakesTab(Panel):
     """`on_pick` gets the number of the input that is clicked."""
 
-    def __init__(self, subject: "Subject", on_pick: Callable[[int], object]) -> None:
+    def __init__(self, subject: Subject, on_pick: Callable[[int], object]) -> None:
         super().__init__()
         self._names = subject.class_names
         self.kind = w.Dropdown(description="Kind of mistake")

@@ -1,24 +1,20 @@
 """The way in: an example, or the user's own model and data."""
 
-import re
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as w
 
 from deepcover_lab.errors import InputError
 from deepcover_lab.examples import EXAMPLES, example
-from deepcover_lab.subject.scaling import UnstatedScale
+from deepcover_lab.inputs.scaling import UnstatedScale
+from deepcover_lab.subject import Subject
+from deepcover_lab.typed import names, numbers
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets.panel import Panel
 from deepcover_lab.widgets.style import MessageBox, card, row, set_visible, styled
-from deepcover_lab.widgets.typed import names, numbers
 from deepcover_lab.widgets.upload import Upload
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
 
 # For each option of Subject: its label, a hint, and how to read what was typed.
 OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
@@ -31,7 +27,6 @@ OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "scale": ("Scale", "1/255, or one a channel with commas", numbers),
     "offset": ("Offset", "added after scaling", numbers),
 }
-OPTION_NAME = r"\w+(?==)|\w+_\w+"  # as an error message mentions one
 
 
 class FileField(w.HBox):
@@ -71,7 +66,7 @@ class FileField(w.HBox):
 class Opener(Panel):
     """Calls `on_subject(subject)`, on a background thread, with what the user opens."""
 
-    def __init__(self, on_subject: Callable[["Subject"], object]) -> None:
+    def __init__(self, on_subject: Callable[[Subject], object]) -> None:
         super().__init__()
         self._on_subject = on_subject
         self.status = MessageBox()
@@ -109,19 +104,17 @@ class Opener(Panel):
             raise InputError("Give a model and its data: type each path, or upload the file.")
         options = self._typed_options()
         if self.scales.value and "scale" not in options:
-            options = {"scale": self.scales.value.scale, "offset": self.scales.value.offset} | options
+            options = {
+                "scale": self.scales.value.scale.value,
+                "offset": self.scales.value.offset.value,
+            } | options
 
-        def load() -> "Subject":
-            from deepcover_lab.subject.subject import Subject  # loads Keras, so not on the kernel's thread
-
-            return Subject(model, x, y, **options)
-
-        self._open("your model", load)
+        self._open("your model", partial(Subject, model, x, y, **options))
 
     def fail(self, error: Exception) -> None:
         self.status.clear()
         if isinstance(error, UnstatedScale):
-            self.scales.options = [(str(choice), choice) for choice in error.choices]
+            self.scales.options = [("".join(map(str, choice.parts)), choice) for choice in error.choices]
             self.scales.index = None
             set_visible(self.scales, True)
             self.notice.say(
@@ -130,7 +123,7 @@ class Opener(Panel):
             )
             return
         super().fail(error)
-        if named := [name for name in OPTIONS if name in re.findall(OPTION_NAME, str(error))]:
+        if named := [option.name for option in getattr(error, "options", ()) if option.name in OPTIONS]:
             self.more.value = True
             self.notice.say(
                 f"{error}\nUse More options: {', '.join(OPTIONS[name][0] for name in named)}.", "error"
@@ -150,7 +143,7 @@ class Opener(Panel):
         self.status.say(f"Opening {what}…")
         self.work(load, self._opened)
 
-    def _opened(self, subject: "Subject") -> None:
+    def _opened(self, subject: Subject) -> None:
         for field in self.files.values():
             field.upload.discard()
         self._forget_scales()

@@ -1,23 +1,21 @@
 """The Plane tab: drag two inputs over the activation regions, and see which pairs they cover."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as w
 import numpy as np
 
-from deepcover_lab.coverage.measuring import compare
+from deepcover_lab.coverage.measure.measuring import compare
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.criteria import CRITERIA, Criterion
 from deepcover_lab.debug import plane
-from deepcover_lab.search.results import Witness
+from deepcover_lab.results import Witness
+from deepcover_lab.subject import Subject
 from deepcover_lab.views.plane import PlaneView, covered_html, key_html
 from deepcover_lab.widgets.host import BokehHost
 from deepcover_lab.widgets.panel import Panel
 from deepcover_lab.widgets.style import card, controls, row
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 GRIP = 0.07  # of the window: how near to an input a drag must start
 BOXES = {"none": 0, **{f"{n} × {n}": n for n in (4, 8, 16, 32, 64)}}
@@ -26,11 +24,11 @@ BOXES = {"none": 0, **{f"{n} × {n}": n for n in (4, 8, 16, 32, 64)}}
 class PlaneTab(Panel):
     """For a subject with two inputs. `inputs` is (2, 2), x1 then x2, and `suite` is what they cover."""
 
-    def __init__(self, subject: "Subject") -> None:
+    def __init__(self, subject: Subject) -> None:
         super().__init__()
         self._window = plane.whole_window(subject)
         self.subject, self.view = subject, PlaneView(subject)
-        self.inputs = subject.flat[[0, min(1, len(subject.x) - 1)]].astype(float)
+        self.inputs = subject.samples.flat[[0, min(1, len(subject.x) - 1)]].astype(float)
         self.suite: Suite | None = None
         self._polygon = np.zeros((0, 2))
         self._held: int | None = None
@@ -129,7 +127,7 @@ class PlaneTab(Panel):
 
     def _tile(self) -> None:
         boxes = self.boxes.value
-        tests = np.concatenate([self.subject.flat, self.inputs])
+        tests = np.concatenate([self.subject.samples.flat, self.inputs])
         tested = plane.tested_boxes(self.subject, tests, boxes) if boxes else np.zeros((0, 2), int)
         with self.host.hold():
             self.view.tile(boxes, tested)

@@ -1,12 +1,13 @@
 """The sign heatmaps of the layers around the pair."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as widgets
 import numpy as np
 
 from deepcover_lab.criteria.changes import flips
+from deepcover_lab.subject import Subject
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import shorten
 from deepcover_lab.views.heatmap import Heatmap, Mark, Row, blank, flipped, signed
@@ -15,9 +16,6 @@ from deepcover_lab.views.scene import Frame
 from deepcover_lab.widgets import style
 from deepcover_lab.widgets.choices import Choices
 from deepcover_lab.widgets.host import BokehHost
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 MOST_LAYERS = 6
 ROLES = ("condition", "decision")
@@ -33,7 +31,7 @@ class Signs(widgets.VBox):
 
     def __init__(
         self,
-        subject: "Subject",
+        subject: Subject,
         on_pick: Callable[[str, list[int], bool], object],
         on_page: Callable[[], object],
     ) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as w
 import numpy as np
@@ -10,8 +10,8 @@ import numpy as np
 from deepcover_lab.debug.cause import Cause
 from deepcover_lab.debug.tracing import Trace, trace
 from deepcover_lab.errors import InputError
-from deepcover_lab.views import palette
-from deepcover_lab.views import trace as views
+from deepcover_lab.subject import Subject
+from deepcover_lab.views import palette, trace as views
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.heatmap import Heatmap, Mark, Row, flipped, signed
 from deepcover_lab.views.mosaic import Mosaic
@@ -21,9 +21,6 @@ from deepcover_lab.widgets.panel import Panel
 from deepcover_lab.widgets.picker import Picker
 from deepcover_lab.widgets.style import card, controls, hidden, set_visible, styled
 
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
-
 HINT = "Orange is + and blue is −. Click a neuron; drag or shift-click to edit several."
 MOST_OUTLINES = 60  # more would hide the values; they are still listed
 SHOWN = {"u, before": "u", "v, activated": "v"}
@@ -32,7 +29,7 @@ SHOWN = {"u, before": "u", "v, activated": "v"}
 class StepTab(Panel):
     """`trace` is on show, at the layer `layer.value` and its neuron `neuron.value`."""
 
-    def __init__(self, subject: "Subject") -> None:
+    def __init__(self, subject: Subject) -> None:
         super().__init__()
         self.subject = subject
         self.trace: Trace | None = None
@@ -66,7 +63,7 @@ class StepTab(Panel):
         """Takes what `trace` takes: two inputs or their numbers, a Witness, or one mislabelled input."""
 
         def job() -> Trace:
-            _ = self.subject.ranges  # a pass over the data, which a step must not wait for
+            _ = self.subject.profile.ranges  # a pass over the data, which a step must not wait for
             return trace(self.subject, x1, x2)
 
         self.notice.say("Running the model…")

@@ -1,25 +1,17 @@
-"""The lab's look, and the small parts that its tabs share. The classes are in style.css."""
+"""The small parts that the tabs share."""
 
 import traceback
 from collections.abc import Callable
 from functools import wraps
-from pathlib import Path
 from typing import Any, TypeVar
 
 import ipywidgets as widgets
 
 from deepcover_lab.errors import InputError
-from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import escape
+from deepcover_lab.views.style import heading_html, style_html
 
 W = TypeVar("W", bound=widgets.DOMWidget)
-_COLOURS = ("POSITIVE", "NEGATIVE", "CONDITION", "DECISION", "ALERT", "MUTED")
-
-
-def style_html() -> str:
-    colours = "".join(f"--dc-{name.lower()}: {getattr(palette, name)};" for name in _COLOURS)
-    rules = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
-    return f"<style>.dc-lab {{{colours}}}\n{rules}</style>"
 
 
 def stylesheet() -> widgets.HTML:
@@ -35,10 +27,6 @@ def styled(widget: W, *classes: str) -> W:
     for name in classes:
         widget.add_class(name)
     return widget
-
-
-def heading_html(title: str, note: str = "") -> str:
-    return f'<h4 class="dc-heading">{escape(title)} <small>{escape(note)}</small></h4>'
 
 
 def heading(title: str, note: str = "") -> widgets.HTML:

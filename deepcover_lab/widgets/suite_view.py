@@ -56,7 +56,7 @@ class SuiteView(ui.VBox):
 
     def draw(self, suite: Suite) -> None:
         """The suite so far."""
-        self.suite, self._about = suite, suite.about
+        self.suite, self._about = suite, suite.metadata
         if self._map is None:
             self._map = CoverageMap(suite, self._on_pick)
             self._map_host.show(self._map.model)

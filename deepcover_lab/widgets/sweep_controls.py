@@ -1,17 +1,16 @@
 """The controls that choose a sweep, and the arguments that they stand for."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as ui
 
 from deepcover_lab.criteria.criteria import CRITERIA, Criterion
-from deepcover_lab.search.task import GOALS, RADIUS, STARTS
+from deepcover_lab.search.goals import GOALS
+from deepcover_lab.search.setup import RADIUS, STARTS
+from deepcover_lab.subject import Subject
 from deepcover_lab.views.tables import layers_name
 from deepcover_lab.widgets import style
-
-if TYPE_CHECKING:
-    from deepcover_lab.subject.subject import Subject
 
 # Up to this many neurons: the sample and omega to begin with, so that a first sweep is short.
 DEFAULTS = ((1_000, 0, 0.0), (40_000, 100, 0.005), (float("inf"), 20, 0.005))
@@ -20,7 +19,7 @@ TOP_KS = (1, 3, 5, 10, 20)
 
 
 class SweepControls(ui.VBox):
-    def __init__(self, subject: "Subject", on_change: Callable[[], object]) -> None:
+    def __init__(self, subject: Subject, on_change: Callable[[], object]) -> None:
         sample, omega = next(rest for most, *rest in DEFAULTS if subject.network.neurons <= most)
         everything = [("all", 0)]  # a dropdown shows None as no choice
         self.criterion = ui.Dropdown(description="Criterion", options=list(CRITERIA))

@@ -8,8 +8,8 @@ from typing import Any
 import anywidget
 import traitlets
 
+from deepcover_lab import limits
 from deepcover_lab.errors import InputError
-from deepcover_lab.subject import limits
 
 
 class Upload(anywidget.AnyWidget):

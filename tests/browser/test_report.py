@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 import deepcover_lab as dc
-from deepcover_lab.subject.backend import keras
+from deepcover_lab.models.keras.backend import keras
 
 NAME = "<img src=x onerror=alert(1)>$$a$$"
 PANEL = """() => {

@@ -5,7 +5,7 @@ import pytest
 from networks import convolutional, dense, normal
 
 import deepcover_lab as dc
-from deepcover_lab.coverage import run
+from deepcover_lab.coverage.sweep import run
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import pytest
 from networks import convolutional, dense, normal
 
 import deepcover_lab as dc
-from deepcover_lab.coverage import matching, measuring, patterns
+from deepcover_lab.coverage.measure import matching, measuring, patterns
 
 CRITERIA = [
     *(
@@ -157,5 +157,5 @@ def test_named_columns_are_matched_by_name_in_any_order():
     cancer = dc.example("cancer")
     reversed_table = pd.DataFrame(cancer.x, columns=cancer.columns).iloc[:, ::-1]
     ranges = dc.measure(cancer, sample=5, reference=reversed_table).ranges
-    assert all(np.array_equal(ranges[name], cancer.ranges[name]) for name in cancer.layers)
-    assert np.array_equal(cancer.one_input(reversed_table.iloc[3]), cancer.x[3])
+    assert all(np.array_equal(ranges[name], cancer.profile.ranges[name]) for name in cancer.layers)
+    assert np.array_equal(cancer.samples.one(reversed_table.iloc[3]), cancer.x[3])

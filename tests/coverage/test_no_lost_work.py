@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.coverage import run, sweep, workers
+from deepcover_lab.coverage.sweep import generating as sweep, run, workers
 
 OPTIONS = {"goal": "decisive", "progress": False}
 
@@ -70,7 +70,7 @@ def test_a_saved_suite_opens_whole(subject, make, tmp_path):
     made.save(tmp_path / "suite")
     loaded = dc.load_suite(tmp_path / "suite")
     assert_same(loaded, made)
-    assert loaded.summary == made.summary and loaded.about.columns == subject.columns
+    assert loaded.summary == made.summary and loaded.metadata.columns == subject.columns
     assert not made.covered or loaded.replay(subject.model).holds.all()
     assert [path.name for path in tmp_path.iterdir()] == ["suite"]
 
@@ -137,7 +137,8 @@ def test_a_run_killed_outright_carries_on_and_leaves_no_worker(subject, suite, t
     script = """
         import time
         import deepcover_lab as dc
-        from deepcover_lab.coverage import run, sweep
+        from deepcover_lab.coverage.sweep import run
+        from deepcover_lab.coverage.sweep import generating as sweep
 
         def wait_to_be_killed(so_far):
             if so_far.covered:

@@ -5,7 +5,7 @@ import pytest
 from skimage.metrics import structural_similarity
 
 import deepcover_lab as dc
-from deepcover_lab.criteria.criteria import from_json, to_json
+from deepcover_lab.criteria.parts import from_json, to_json
 from deepcover_lab.network.graph import Layer
 
 VARIED = [

@@ -3,7 +3,7 @@ import pytest
 
 import deepcover_lab as dc
 from deepcover_lab.debug.mistakes import mistakes
-from deepcover_lab.subject.backend import keras
+from deepcover_lab.models.keras.backend import keras
 
 
 @pytest.fixture(scope="module", params=["mnist_cnn", "cancer"])
@@ -13,7 +13,9 @@ def subject(request):
 
 def label(subject, x, layer=None, neurons=(), at=None):
     """Calls the Keras layers one by one, with some outputs of `layer` as they are for the input `at`."""
-    tensor = subject.scaling(np.stack([x, x if at is None else at])).reshape(2, *subject.input_shape)
+    tensor = subject.runner.scaling(np.stack([x, x if at is None else at])).reshape(
+        2, *subject.runner.model.input_shape
+    )
     for step in subject.model.layers:
         tensor = np.array(step(tensor))
         if step.name == layer:

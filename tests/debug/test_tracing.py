@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.subject.backend import keras
+from deepcover_lab.models.keras.backend import keras
 
 layers = keras.layers
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import deepcover_lab as dc
-from deepcover_lab.subject.backend import keras
+from deepcover_lab.models.keras.backend import keras
 
 
 def small_model(shape, first="a"):

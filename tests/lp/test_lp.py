@@ -8,7 +8,7 @@ import pytest
 from networks import convolutional, dense, normal, residual
 
 import deepcover_lab as dc
-from deepcover_lab.lp.arrays import Columns, Rows
+from deepcover_lab.lp.arrays import Columns, Rows, Solved
 from deepcover_lab.lp.glpk import Glpk
 from deepcover_lab.lp.modelling import solver_named
 from deepcover_lab.lp.reduced import solve
@@ -85,9 +85,9 @@ def test_glpk_is_never_given_a_bad_number(place, bad):
         arrays[place].flat[0] = bad
     with Glpk(Columns({}, *arrays[:3])) as solver:
         solver.add(Rows(["row"], *arrays[3:]))
-        assert (solver.solve() is None) == (bad is not None)
+        assert solver.solve() is (Solved.OPTIMAL if bad is None else Solved.MALFORMED)
 
 
 def test_glpk_is_never_given_crossed_bounds():
     with Glpk(Columns({}, np.ones(1), np.zeros(1), np.ones(1))) as solver:
-        assert solver.solve() is None
+        assert solver.solve() is Solved.MALFORMED

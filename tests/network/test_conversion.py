@@ -82,7 +82,7 @@ def assert_same_function(model, seed=0):
     subject = dc.Subject(model, x)
     network, flat = subject.network, x.reshape(4, -1)
     assert network.obstacle(subject.layers) is None
-    mine, theirs = network.forward(flat, subject.layers), subject.runner.forward(flat, subject.layers)
+    mine, theirs = network.forward(flat, subject.layers), subject.runner.model.forward(flat, subject.layers)
     np.testing.assert_allclose(mine.u(network.output), model.predict_on_batch(x), atol=2e-4)
     for name in subject.layers:
         np.testing.assert_allclose(mine.u(name), theirs.u(name), atol=2e-4)
@@ -119,7 +119,7 @@ def test_pairs_across_a_gate_and_a_layer_normalization_stay_within_their_positio
     subject = dc.Subject(randomised(model, 0), normal(0, 4, [5, 2]))
     assert subject.wiring("first", "gated").total == 5 * 3
     assert subject.wiring("gated", "out").total == 5 * 3 * 4
-    assert subject.lp_obstacle("gated") and subject.lp_obstacle("out")
+    assert subject.profile.lp_obstacle("gated") and subject.profile.lp_obstacle("out")
 
 
 def test_channels_first_layers_convert():
@@ -167,5 +167,5 @@ def test_wiring_is_where_the_slopes_are_not_zero(model):
 def test_pairs_and_receptive_fields_through_a_pool_match_a_count_by_hand():
     subject = dc.Subject(convolutional(0), normal(0, 2, (8, 8, 1)))
     assert subject.wiring("c1", "c2").total == (2 * 2 * 4) * (4 * 4 * 3)
-    field = subject.receptive_field(dc.Feature("c2", (0,))).reshape(8, 8)
+    field = subject.network.receptive_field("c2", [0]).reshape(8, 8)
     assert field[:6, :6].all() and field.sum() == 36

@@ -8,9 +8,11 @@ import pytest
 from networks import convolutional, dense, normal, randomised, residual
 
 import deepcover_lab as dc
-from deepcover_lab.search.descent import descend
+from deepcover_lab.search.goals import CLOSEST
+from deepcover_lab.search.gradient.descent import descend
 from deepcover_lab.search.schedule import Round
-from deepcover_lab.search.task import Pairs, make_task
+from deepcover_lab.search.setup import make_task
+from deepcover_lab.search.task import Pairs
 
 CRITERIA = [
     *(dc.SS(), dc.SV(), dc.VS(), dc.VV(), dc.DS(), dc.DV(), dc.SS(omega=0.4), dc.SV(dc.Absolute(0.1))),
@@ -225,19 +227,21 @@ def test_a_step_spread_over_many_pixels_is_not_rounded_away(seed):
     model = keras.Sequential([keras.Input((32, 32, 3)), convolution, keras.layers.Flatten(), hidden])
     pixels = np.random.default_rng(seed).integers(0, 256, (200, 32, 32, 3), "uint8")
     wide, layers = dc.Subject(model, pixels, scale=1 / 255), [convolution.name, hidden.name]
-    task = make_task(wide, dc.SS(0.1), layers, goal="closest", radius=0.1)
+    task = make_task(wide, dc.SS(0.1), layers, 0.1)
     starts = np.abs(task.starts.u[hidden.name][:, :1]).argmin(axis=0)
     conditions = np.abs(task.starts.u[convolution.name][starts]).argmin(axis=1, keepdims=True)
     pairs = Pairs(*layers, conditions, np.array([[0]]))
-    found, steps, _ = descend(task, wide.network, pairs, starts, "closest", Round(1, 0, 1, steps=6))
+    found, steps, _ = descend(task, wide.network, pairs, starts, CLOSEST, Round(1, 0, 1, steps=6))
     assert len(found) and np.abs(steps).max() == 1
 
 
 def test_a_proposal_that_keras_does_not_confirm_is_no_witness():
     wrong = dc.Subject(dense(0), normal(0, 200, [12]))
     assert dc.cover(wrong, *PAIR, method="lp")
-    run = wrong.runner.run
-    wrong.runner.run = lambda *args, **kwargs: {name: np.abs(u) for name, u in run(*args, **kwargs).items()}
+    run = wrong.runner.model.run
+    wrong.runner.model.run = lambda *args, **kwargs: {
+        name: np.abs(u) for name, u in run(*args, **kwargs).items()
+    }
     assert "did not confirm" in dc.cover(wrong, *PAIR, method="lp").reason
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.subject.backend import keras
+from deepcover_lab.models.keras.backend import keras
+from deepcover_lab.views.display import picture
 from deepcover_lab.widgets.controls import read_neurons, write_neurons
 
 HOSTILE = "<img src=x onerror=alert(1)>$$'"
@@ -144,7 +145,7 @@ def test_a_suites_witness_opens_with_the_suites_options(lab, mnist):
     lab.show(witness := suite.witnesses[-1], suite.options)
     assert lab.wait() is witness
     assert (lab.tab, lab.goal, lab.radius, lab.decision) == ("Explore", "closest", 0.2, witness.decision)
-    assert "<table" in suite._repr_mimebundle_()["text/html"]
+    assert "<table" in picture(suite)
 
 
 def test_not_found_says_what_to_try(lab):
@@ -271,7 +272,7 @@ def test_users_names_stay_text(open_lab):
     lab = open_lab(subject)
     witness = lab.wait()
     assert lab.lp.wait()
-    for page in (text(lab), witness._repr_mimebundle_()["text/html"]):
+    for page in (text(lab), picture(witness)):
         assert "&lt;img" in page and "<img src=x" not in page and "$$" not in page
     assert eval(lab._choices.code(), {"dc": dc, "subject": subject}).condition == lab.condition
 
@@ -290,10 +291,9 @@ def test_a_large_colour_model_turns_to_the_page_of_its_condition(open_lab):
 
 
 def test_a_witness_draws_itself_with_or_without_its_subject(lab):
-    whole = lab.witness._repr_mimebundle_()
-    assert whole["text/plain"] == repr(lab.witness)
-    assert whole["text/html"].count("data:image/png") == 3 and "✓" in whole["text/html"]
-    assert replace(lab.witness, subject=None)._repr_mimebundle_()["text/html"].count("data:image/png") == 3
+    whole = picture(lab.witness)
+    assert whole.count("data:image/png") == 3 and "✓" in whole
+    assert picture(replace(lab.witness, subject=None)).count("data:image/png") == 3
 
 
 def test_neurons_survive_being_written_and_read():

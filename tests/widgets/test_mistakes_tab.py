@@ -3,7 +3,6 @@ import threading
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.subject.subject import Subject
 from deepcover_lab.widgets.choices import Choices
 
 HOSTILE = "<img src=x>"
@@ -70,7 +69,7 @@ def test_a_typed_mistake_can_be_compared_and_a_large_model_waits_for_the_button(
 ):
     lab = open_lab(subject)
     lab.wait(), (step := lab.step).wait()
-    monkeypatch.setattr(Subject, "is_small", False)
+    monkeypatch.setattr("deepcover_lab.network.graph.SMALL", 0)
     step.numbers[1].value = str(number := int((subject.y != subject.predictions).argmax()))
     step.wait(), step.nearest.click(), step.wait()
     assert step.trace.labels[0] == subject.y[number] and not step.why.causes

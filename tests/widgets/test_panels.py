@@ -9,7 +9,8 @@ import pytest
 
 import deepcover_lab as dc
 import deepcover_lab.examples
-from deepcover_lab.subject.backend import keras
+from deepcover_lab.models.keras.backend import keras
+from deepcover_lab.views.display import picture
 from deepcover_lab.widgets.opener import Opener
 from deepcover_lab.widgets.plane_tab import PlaneTab
 from deepcover_lab.widgets.step_tab import StepTab
@@ -32,7 +33,7 @@ def table():
 def test_a_regressor_is_stepped_through_with_its_names_kept_as_text(table):
     tab = StepTab(table)
     tab.wait()
-    pages = [tab.path.value, tab.heading.value, tab.profile.value, tab.trace._repr_html_()]
+    pages = [tab.path.value, tab.heading.value, tab.profile.value, picture(tab.trace)]
     assert all("&lt;b&gt;$x$" in page and HOSTILE not in page for page in pages)
     tab._edit_buttons[1].click()
     tab.wait()

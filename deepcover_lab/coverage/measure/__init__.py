@@ -1,0 +1,1 @@
+"""Finding the pairs that given inputs cover."""

@@ -1,0 +1,1 @@
+"""Searching many pairs, in units of work."""

@@ -1,0 +1,223 @@
+"""Reads inputs and labels from arrays, data frames, files and folders, as they are."""
+
+import gzip
+import math
+import os
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deepcover_lab import limits
+from deepcover_lab.data import csv_files, image_folders, tables
+from deepcover_lab.errors import InputError, Option
+
+_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+_GZIP_START = b"\x1f\x8b"
+_NPZ_INPUTS = ("x", "x_test", "test_images", "images")
+_Y = Option("labels", python="y")
+_FORMATS = "Give a .npy, .npz, IDX or CSV file, or a folder of images."
+
+
+@dataclass(frozen=True)
+class Data:
+    """Inputs `x` (n, ...), raw labels `y` (n, ...), and a table's column names."""
+
+    x: np.ndarray
+    y: np.ndarray | None = None
+    columns: tuple[str, ...] | None = None
+
+
+def read_data(
+    x: Any,
+    y: Any = None,
+    *,
+    label: str | None = None,
+    input_shape: tuple[int | None, ...] | None = None,
+    columns: Sequence[str] | None = None,
+) -> Data:
+    """Reads `x` and `y`, each in its own shape and type. A given `y` replaces labels that come with `x`.
+
+    `label` names a table's label column, and so may `y`. `input_shape` is the model's, without the batch
+    axis: images are brought to it, and it tells a table's inputs from its other columns. `columns` picks
+    those inputs by name, in its own order.
+    """
+    source = limits.local_path(x) if isinstance(x, str | os.PathLike) else x
+    kind = _kind(source) if isinstance(source, Path) else "frame" if isinstance(x, pd.DataFrame) else "array"
+    is_table = kind in ("csv", "frame")
+    if is_table and isinstance(y, str) and label in (None, y) and not _is_file_name(y):
+        y, label = None, y
+    if label is not None and not is_table and not isinstance(y, str | os.PathLike | pd.DataFrame):
+        raise InputError(
+            Option("label", label),
+            " names a column, but the data is not a table. Pass the labels as ",
+            _Y,
+            ".",
+        )
+    if label is not None and is_table and y is not None:
+        raise InputError(
+            "The labels are given twice, as ", _Y, " and as ", Option("label", label), ". Keep one."
+        )
+    size = None if input_shape is None or None in input_shape else math.prod(n or 1 for n in input_shape)
+    wanted = tables.Wanted(label, size, columns)
+
+    if kind == "array":
+        data = Data(_as_array(x, "x"))
+    elif kind == "frame":
+        data = Data(*tables.read_frame(x, wanted))
+    else:
+        with limits.reading(source):
+            data = _read_path(source, kind, wanted, input_shape, with_labels=y is None)
+    if data.x.dtype.kind not in "biuf":
+        raise InputError(f"x must hold real numbers, not {data.x.dtype.name}. Encode text as numbers first.")
+    if data.x.ndim == 0 or data.x.size == 0:
+        raise InputError(f"x holds no inputs (its shape is {data.x.shape}). Give one input a row.")
+    return data if y is None else replace(data, y=_read_labels(y, None if is_table else label, len(data.x)))
+
+
+def _is_file_name(y: str) -> bool:
+    return os.path.isfile(os.path.expanduser(y)) or y.lower().endswith((*_TEXT_SUFFIXES, ".npy", ".gz"))
+
+
+def _kind(path: Path) -> str:
+    if path.is_dir():
+        return "folder"
+    with limits.reading(path):
+        start = limits.checked_start(path, limits.LESS_DATA)
+    if start.startswith(b"\x93NUMPY"):
+        return "npy"
+    if start.startswith(limits.ZIP_START):
+        return "npz"
+    if start.startswith((_GZIP_START, b"\0\0")):
+        return "idx"
+    if start.startswith(b"\x80"):
+        raise InputError(
+            f"{path.name} is a Python pickle, which is never opened: it can run code. {_FORMATS}"
+        )
+    if path.suffix.lower() in image_folders.SUFFIXES:
+        raise InputError(f"{path.name} is a single image. Give the folder that holds the images.")
+    if b"\0" in start and path.suffix.lower() not in _TEXT_SUFFIXES:
+        raise InputError(f"{path.name} is not in a format that can be read as data. {_FORMATS}")
+    return "csv"
+
+
+def _read_path(
+    path: Path,
+    kind: str,
+    wanted: tables.Wanted,
+    input_shape: tuple[int | None, ...] | None,
+    with_labels: bool,
+) -> Data:
+    if kind == "folder":
+        return Data(*image_folders.read_folder(path, input_shape))
+    if kind == "csv":
+        return Data(*csv_files.read_table(path, wanted))
+    if kind == "npz":
+        return _read_npz(path)
+    if kind == "npy":
+        return Data(_read_npy(path))
+    beside = _idx_labels_beside(path) if with_labels else None
+    inputs = _read_idx(path)
+    return Data(inputs, _read_labels(beside, None, len(inputs)) if beside else None)
+
+
+def _read_labels(y: Any, label: str | None, count: int) -> np.ndarray:
+    if isinstance(y, pd.DataFrame):
+        return tables.labels_of_frame(y, label)
+    if not isinstance(y, str | os.PathLike):
+        return _as_array(y, "y")
+    path = limits.local_path(y)
+    kind = _kind(path)
+    with limits.reading(path):
+        if kind == "csv":
+            return csv_files.read_labels(path, label, count)
+        if kind in ("npy", "idx"):
+            return _read_npy(path) if kind == "npy" else _read_idx(path)
+    raise InputError(
+        f"Labels cannot be read from {path.name}. Give y as a .npy, IDX or CSV file, or an array."
+    )
+
+
+def _as_array(values: Any, what: str) -> np.ndarray:
+    if hasattr(values, "detach"):  # a PyTorch tensor, perhaps on a GPU
+        values = values.detach().cpu()
+    if hasattr(values, "toarray"):  # a SciPy sparse matrix
+        values = values.toarray()
+    try:
+        array = np.asarray(values)
+        if array.dtype == object:
+            if array.ndim == 0:
+                raise TypeError(f"it is a {type(values).__name__}")
+            if pd.isna(array).any():
+                raise TypeError(f"row {np.argwhere(pd.isna(array))[0, 0]} has a missing value")
+            array = np.array(array.tolist())
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{what} cannot be read as an array: {error}. Give an array, a list of rows of one shape, "
+            "a data frame or a path. Give x and y apart, and join a dataset's batches with np.concatenate."
+        ) from None
+    return array
+
+
+def _load_array(path: Path, stream: Any) -> np.ndarray:
+    try:
+        return np.lib.format.read_array(stream, allow_pickle=False)
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        raise InputError(
+            f"{path.name} holds pickled Python objects, which are never opened: they can run code. "
+            "Save plain arrays, with x.astype('float32') or y.astype(str)."
+        ) from None
+
+
+def _read_npy(path: Path) -> np.ndarray:
+    with path.open("rb") as stream:
+        return _load_array(path, stream)
+
+
+def _read_npz(path: Path) -> Data:
+    with zipfile.ZipFile(path) as archive:
+        limits.check_archive(path, archive, limits.LESS_DATA)
+        members = {name[:-4].lower(): name for name in archive.namelist() if name.endswith(".npy")}
+        if not members:
+            raise InputError(
+                f"{path.name} is an archive or a workbook. Unpack it, or save it as CSV. {_FORMATS}"
+            )
+        x = next((name for name in (members if len(members) == 1 else _NPZ_INPUTS) if name in members), None)
+        if x is not None:
+            labels = ("y_test", "test_labels") if "test" in x else ()
+            y = next((name for name in (*labels, "y", "labels") if name in members and name != x), None)
+            inputs = _load_array(path, archive.open(members[x]))
+            return Data(inputs, _load_array(path, archive.open(members[y])) if y else None)
+    raise InputError(
+        f"{path.name} holds the arrays {', '.join(members)}, and none is named x or x_test. "
+        "Save it with np.savez(path, x=..., y=...), or pass the arrays themselves."
+    )
+
+
+def _read_idx(path: Path) -> np.ndarray:
+    with path.open("rb") as file:
+        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_START) else file
+        magic = stream.read(4)
+        if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _IDX_TYPES or not magic[3]:
+            raise InputError(f"{path.name} is not an IDX file. If it is compressed, unpack it. {_FORMATS}")
+        dtype = np.dtype(_IDX_TYPES[magic[2]])
+        shape = np.frombuffer(stream.read(4 * magic[3]), ">u4", count=magic[3]).tolist()
+        limits.check_unpacked(path, math.prod(shape) * dtype.itemsize, limits.LESS_DATA)
+        values = np.empty(shape, dtype)
+        if stream.readinto(values.reshape(-1).view(np.uint8)) != values.nbytes or stream.read(1):
+            raise ValueError(f"its length does not match the shape {tuple(shape)} in its header")
+    return values.astype(dtype.newbyteorder("="), copy=False)
+
+
+def _idx_labels_beside(path: Path) -> Path | None:
+    if "images" not in path.name:
+        return None
+    name = path.name.removesuffix(".gz").replace("images", "labels").replace("idx3", "idx1")
+    return next(filter(Path.is_file, (path.with_name(name), path.with_name(f"{name}.gz"))), None)

@@ -1,0 +1,137 @@
+"""How a model's output is read: as labels, or as plain numbers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from deepcover_lab.errors import InputError, Option, check_choice, check_count
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.graph import Layer
+
+HEADS = ("classes", "regression")
+NO_LABEL = -1
+# A binary loss on several outputs asks several questions, and no one output is the answer.
+_LOSSES_WITHOUT_CLASSES = ("mean", "mse", "mae", "mape", "msle", "huber", "logcosh", "poisson", "binary")
+
+
+@dataclass(frozen=True)
+class Head:
+    """`classes` is 0 for a regressor. Arrays named u are the output layer's, (batch, neurons)."""
+
+    layer: str
+    classes: int
+
+    def logits(self, u: Array) -> Array:
+        """(batch, classes): a single sigmoid output stands for two classes."""
+        return np.concatenate([np.zeros_like(u), u], axis=1) if u.shape[1] == 1 else u
+
+    def labels(self, u: Array) -> Array:
+        return self.logits(u).argmax(axis=1) if self.classes else np.full(len(u), NO_LABEL)
+
+    def lead(self, u: Array, labels: Array) -> tuple[Array, Array]:
+        """By how much each label beats its best rival, and the weights on u that give this lead."""
+        logits, rows = self.logits(u), np.arange(len(u))
+        weights = np.zeros_like(logits)
+        weights[rows, labels] = 1
+        weights[rows, np.where(weights > 0, -np.inf, logits).argmax(axis=1)] = -1
+        return (weights * logits).sum(axis=1), weights[:, -u.shape[1] :]
+
+
+def _implied_head(output: Layer, y: Array | None, loss: str) -> str | None:
+    """What the loss that the model was trained with says, where its last layer and the labels leave a doubt."""
+    if output.size == 1 and "crossentropy" in loss:
+        is_soft = y is not None and y.dtype.kind == "f" and not _are_classes(y, 1)
+        return None if is_soft else "classes"
+    if y is not None or output.activation in ("softmax", "log_softmax"):
+        return None
+    return "regression" if loss.startswith(_LOSSES_WITHOUT_CLASSES) else None
+
+
+def find_head(output: Layer, y: Array | None, stated: str | None, loss: str) -> Head:
+    if stated := stated or _implied_head(output, y, loss):
+        check_choice("head", stated, HEADS)
+        classifies = stated == "classes"
+    elif output.size != max(output.shape, default=1):
+        classifies = False
+    elif output.activation in ("softmax", "log_softmax"):
+        classifies = output.size > 1
+    elif output.activation == "sigmoid" and output.size > 1 and y is None:
+        classifies = False
+    elif output.activation == "sigmoid" or (output.activation == "linear" and output.size > 1):
+        has_targets = y is not None and y.dtype.kind in "fiub" and y[0].size == output.size
+        classifies = not has_targets or _are_classes(np.asarray(y), output.size)
+    else:
+        classifies = False
+    return Head(output.name, max(output.size, 2) if classifies else 0)
+
+
+def read_labels(
+    y: Array | None, count: int, head: Head, names: Sequence[str] | None, first_label: int
+) -> tuple[Array | None, tuple[str, ...]]:
+    """A classifier's labels as class numbers, or a regressor's targets; and the classes' names."""
+    if y is not None and (y.ndim == 0 or len(y) != count):
+        raise InputError(f"There are {count:,} inputs and {len(y) if y.ndim else 1:,} labels.")
+    check_count("first_label", first_label, at_least=-(2**31))
+    names = None if names is None else [str(name) for name in names]
+    if names is not None and len(names) != head.classes:
+        given = Option("class_names", python="class_names")
+        raise InputError(f"There are {len(names)} ", given, f", and the model has {head.classes} classes.")
+    if y is not None and head.classes:
+        y, names = _class_numbers(y, head.classes, names, first_label)
+    return None if y is None else np.array(y), tuple(names or map(str, range(head.classes)))
+
+
+def _class_numbers(
+    y: Array, classes: int, names: Sequence[str] | None, first_label: int
+) -> tuple[Array, Any]:
+    """Class numbers from numbers, a column, one-hot rows or names; and the classes' names, if known."""
+    y = y.reshape(len(y), -1)
+    if y.shape[1] > 1:
+        if y.shape[1] != classes or y.dtype.kind not in "fiub" or not _are_classes(y, classes):
+            raise InputError(
+                f"Labels with {y.shape[1]} columns must be one-hot rows for the model's {classes} classes."
+            )
+        return y.argmax(axis=1), names
+    if y.dtype.kind in "OUST":
+        return _named(y[:, 0].astype(str), classes, names)
+    if (bad := ~np.isfinite(y) | (y.astype(float) % 1 != 0)).any():
+        raise InputError(
+            f"Label {y[bad][0]} of input {bad.argmax()} is not a class number. "
+            "Give every input a class, or pass ",
+            Option("head", "regression"),
+            ".",
+        )
+    numbers = y[:, 0].astype(np.int64) - first_label
+    if numbers.min() < 0 or numbers.max() >= classes:
+        found = (
+            f"The labels run from {y.min():g} to {y.max():g}, but the model's classes are 0 to {classes - 1}."
+        )
+        if np.ptp(numbers) >= classes:
+            raise InputError(f"{found} Map them to the model's classes.")
+        first = Option("first_label", int(y.min()))
+        raise InputError(f"{found} If they count from {first.value}, pass ", first, ", which subtracts that.")
+    return numbers, names
+
+
+def _are_classes(y: Array, outputs: int) -> bool:
+    if outputs == 1:
+        return not (y.astype(float) % 1 > 0).any()
+    rows = y.reshape(len(y), -1).astype(float)
+    return bool((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1, atol=1e-3))
+
+
+def _named(y: Array, classes: int, names: Sequence[str] | None) -> tuple[Array, Sequence[str]]:
+    present, numbers = np.unique(y, return_inverse=True)
+    if names is None:
+        if len(present) != classes:
+            raise InputError(
+                f"The labels hold {len(present)} names and the model has {classes} classes. Pass ",
+                Option("class_names"),
+                ", in the order of the model's outputs.",
+            )
+        return numbers, present.tolist()  # sorted, as Keras and scikit-learn number them
+    if unknown := [name for name in present.tolist() if name not in names]:
+        raise InputError(f"The label {unknown[0]!r} is not among ", Option("class_names", list(names)), ".")
+    return np.array([list(names).index(name) for name in present])[numbers], names

@@ -1,0 +1,1 @@
+"""Keras models. Nothing outside this folder knows Keras."""

@@ -1,0 +1,70 @@
+"""From a subject and the user's options to a task, and a plan for it."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from deepcover_lab.criteria.criteria import Criterion
+from deepcover_lab.errors import InputError, Option, check_choice, check_count, check_number
+from deepcover_lab.inputs.profile import Starts
+from deepcover_lab.search.goals import CLOSEST, GOALS
+from deepcover_lab.search.lp.search import LpOptions
+from deepcover_lab.search.plan import Plan
+from deepcover_lab.search.task import Task
+from deepcover_lab.subject import Subject
+
+METHODS = ("auto", "lp", "gradient")
+STARTS = ("nearest", "random")
+RADIUS = 0.1
+
+
+def make_task(
+    subject: Subject,
+    criterion: Criterion,
+    layers: Iterable[str],
+    radius: float,
+    *,
+    starts: str = "nearest",
+    seed: int = 0,
+    start: Any = None,
+) -> Task:
+    check_choice("way to choose starts", starts, STARTS)
+    check_number("radius", radius, above=0, at_most=1)
+    check_count("seed", seed, at_least=0)
+    ranges = subject.profile.ranges if criterion.needs_reference else None
+    stats = subject.profile.statistics([*layers, subject.head.layer], ranges)
+    pool = subject.profile.starts if start is None else _named_start(subject, start)
+    pool = replace(pool, u={name: pool.u[name] for name in stats})
+    parts = (subject.network, subject.domain, subject.runner.scaling, subject.head)
+    return Task(criterion, float(radius), *parts, stats, pool, seed if starts == "random" else None)
+
+
+def choose_plan(subject: Subject, goal: str, targets: Iterable[str], method: str, lp: LpOptions) -> Plan:
+    """By default a small piecewise-linear model gets both searches in NumPy, and any other its own gradients."""
+    check_choice("goal", goal, GOALS)
+    check_choice("method", method, METHODS)
+    aim = CLOSEST if GOALS[goal].changes_label and not subject.head.classes else GOALS[goal]
+    on_model = Plan(aim, on_model=True, has_labels=True, descends=True, lp=None)
+    if method == "gradient" or (method == "auto" and not subject.network.is_small):
+        return on_model
+    obstacle = next(filter(None, map(subject.profile.lp_obstacle, targets)), None)
+    if obstacle and method == "lp":
+        raise InputError(
+            f"The LP cannot reach this decision: {obstacle}. Use ", Option("method", "auto"), "."
+        )
+    has_labels = not (obstacle or subject.profile.lp_obstacle(subject.head.layer))
+    lacks_labels = aim.changes_label and not has_labels
+    if method == "auto" and (obstacle or lacks_labels):
+        return on_model
+    return Plan(CLOSEST if lacks_labels else aim, False, has_labels, method == "auto", lp)
+
+
+def _named_start(subject: Subject, start: Any) -> Starts:
+    x, index = subject.samples.one(start).reshape(1, -1), subject.samples.index_of(start)
+    if x.dtype != subject.x.dtype or not subject.domain.contains(x)[0]:
+        found = "The starting input is outside the data's type or range."
+        raise InputError(f"{found} Check its units, or ", Option("value_range"), ".")
+    truth = subject.truth[[index]] if index >= 0 else subject.runner.predict(x)
+    return Starts(x, subject.values(x), np.array([index]), truth)
