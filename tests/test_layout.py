@@ -10,22 +10,8 @@ import pytest
 import deepcover_lab
 
 PACKAGE = Path(deepcover_lab.__file__).parent
-ORDER = [
-    "cli",
-    "widgets",
-    "export",
-    "notebook",
-    "views",
-    "examples",
-    "debug",
-    "coverage",
-    "proofs",
-    "search",
-    "results",
-    "subject",
-]
+ORDER = ["cli", "widgets", "export", "notebook", "views", "examples", "debug", "coverage", "proofs", "search"]
 ORDER += [
-    "search",
     "results",
     "subject",
     "inputs",

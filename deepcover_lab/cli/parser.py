@@ -45,172 +45,127 @@ def build_parser() -> argparse.ArgumentParser:
     parser.set_defaults(command=None)
     _server(parser)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
-    for name, purpose, groups in (
-        ("open", "open a model and its data in the lab", (_subject, _server)),
-        ("measure", "count the pairs that the data already covers", (_subject, _pairs, _measuring, _results)),
-        ("generate", "search for new tests", (_subject, _pairs, _searching, _results)),
-        (
-            "check",
-            "replay a saved suite on a model",
-            (_suite, _other_model, partial(_results, figures=gates.OF_A_REPLAY)),
-        ),
-        ("report", "write a saved suite as an HTML page, and as PNG files", (_suite, _files, _results)),
+    replay_results = partial(_results, figures=gates.OF_A_REPLAY)
+    for name, purpose, *groups in (
+        ("open", "open a model and its data in the lab", _subject, _server),
+        ("measure", "count the pairs that the data already covers", _subject, _pairs, _measuring, _results),
+        ("generate", "search for new tests", _subject, _pairs, _searching, _results),
+        ("check", "replay a saved suite on a model", _suite, _other_model, replay_results),
+        ("report", "write a saved suite as an HTML page, and as PNG files", _suite, _files, _results),
     ):
-        commands.add_parser(
-            name, help=purpose, description=f"{purpose[0].upper()}{purpose[1:]}.", groups=groups
-        )
+        description = f"{purpose[0].upper()}{purpose[1:]}."
+        commands.add_parser(name, help=purpose, description=description, groups=groups)
     return parser
 
 
-def _reads(read: Callable[[str], Any]) -> Callable[[str], Any]:
-    """argparse shows the message of its own kind of error only."""
+def _adder(group: Any, **shared: Any) -> Callable[..., None]:
+    """Adds options as their usage reads, such as "--out -o PAGE", each with its help and its reader."""
 
-    def convert(value: str) -> Any:
-        try:
-            return read(value)
-        except InputError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
+    def add(usage: str, purpose: str, read: Callable[[str], Any] | None = None, **settings: Any) -> None:
+        *flags, metavar = usage.split()
+        kind = partial(_converted, read) if read else None
+        group.add_argument(
+            *flags or [metavar.lower()], help=purpose, metavar=metavar, type=kind, **shared | settings
+        )
 
-    return convert
-
-
-def _server(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("JupyterLab").add_argument
-    add("--dir", help=f"the folder for your notebooks (default: {DEFAULT_FOLDER})")
-    add("--port", type=int, help="the port to serve on (default: the first free from 8888)")
-    add("--no-browser", action="store_true", help="print the address, and open no browser")
+    return add
 
 
-def _subject(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("model and data").add_argument
-    add("model", nargs="?", metavar="MODEL", help="a .keras or .h5 file")
-    add("data", nargs="?", metavar="DATA", help="a .npy, .npz, IDX or CSV file, or a folder of images")
-    add("--example", metavar="NAME", help="a built-in model with its data, such as mnist, in place of both")
-    add(
-        "--scale",
-        type=_reads(typed.numbers),
-        help="the model gets x * scale + offset: 1/255, or a,b,c by channel",
-    )
-    add("--offset", type=_reads(typed.numbers), help="a number, or a,b,c by channel (default: 0)")
-    add("--labels", metavar="FILE", help="a file of labels, if DATA holds none")
-    add("--label", metavar="COLUMN", help="a table's label column: its name, first or last")
-    add("--columns", type=_reads(typed.names), metavar="A,B", help="a table's inputs, in the model's order")
-    add("--first-label", type=int, metavar="N", help="the label of the model's class 0 (default: 0)")
-    add("--class-names", type=_reads(typed.names), metavar="A,B", help="in the order of the model's outputs")
-    add(
-        "--value-range",
-        "--range",
-        type=_reads(text.column_range),
-        action="append",
-        metavar="[COLUMN=]LOW:HIGH",
-        help="the legal values; repeat it for several columns (default: the data's)",
-    )
-    add(
-        "--resolution",
-        type=_reads(typed.numbers),
-        help="the smallest step of a value; 0 is continuous (default: the data's)",
-    )
-    add(
-        "--fixed",
-        type=_reads(text.columns),
-        action="extend",
-        metavar="A,B",
-        help="columns or pixels that must not move",
-    )
-    add(
-        "--output",
-        type=_reads(text.name_or_number),
-        metavar="NAME",
-        help="which of a model's several outputs to test",
-    )
-    add("--head", help="classes or regression (default: as the last layer suggests)")
+def _converted(read: Callable[[str], Any], value: str) -> Any:
+    try:
+        return read(value)
+    except ValueError as error:  # argparse shows the message of its own kind of error only
+        message = str(error) if isinstance(error, InputError) else f"{value!r} is not a whole number."
+        raise argparse.ArgumentTypeError(message) from None
 
 
-def _pairs(parser: argparse.ArgumentParser) -> None:
+def _server(parser: Parser) -> None:
+    add = _adder(group := parser.add_argument_group("JupyterLab"))
+    add("--dir DIR", f"the folder for your notebooks (default: {DEFAULT_FOLDER})")
+    add("--port PORT", "the port to serve on (default: the first free from 8888)", int)
+    group.add_argument("--no-browser", action="store_true", help="print the address, and open no browser")
+
+
+def _subject(parser: Parser) -> None:
+    add = _adder(parser.add_argument_group("model and data"))
+    add("MODEL", "a .keras or .h5 file", nargs="?")
+    add("DATA", "a .npy, .npz, IDX or CSV file, or a folder of images", nargs="?")
+    add("--example NAME", "a built-in model with its data, such as mnist, in place of both")
+    add("--scale SCALE", "the model gets x * scale + offset: 1/255, or a,b,c by channel", typed.numbers)
+    add("--offset OFFSET", "a number, or a,b,c by channel (default: 0)", typed.numbers)
+    add("--labels FILE", "a file of labels, if DATA holds none")
+    add("--label COLUMN", "a table's label column: its name, first or last")
+    add("--columns A,B", "a table's inputs, in the model's order", typed.names)
+    add("--first-label N", "the label of the model's class 0 (default: 0)", int)
+    add("--class-names A,B", "in the order of the model's outputs", typed.names)
+    legal = "the legal values; repeat it for several columns (default: the data's)"
+    add("--value-range --range [COLUMN=]LOW:HIGH", legal, text.column_range, action="append")
+    add("--resolution STEP", "a value's smallest step; 0 is continuous (default: the data's)", typed.numbers)
+    add("--fixed A,B", "columns or pixels that must not move", text.columns, action="extend")
+    add("--output NAME", "which of a model's several outputs to test", text.name_or_number)
+    add("--head HEAD", "classes or regression (default: as the last layer suggests)")
+
+
+def _pairs(parser: Parser) -> None:
     from deepcover_lab.criteria.criteria import CRITERIA
     from deepcover_lab.criteria.parts import kinds_of
 
-    add = parser.add_argument_group("criterion").add_argument
-    add("--criterion", "-c", metavar="NAME", help=f"one of {', '.join(CRITERIA)} (default: SS)")
-    for name, kind in {
-        name: kind for each in CRITERIA.values() for name, kind in each.types().items()
-    }.items():
+    add = _adder(parser.add_argument_group("criterion"))
+    add("--criterion -c NAME", f"one of {', '.join(CRITERIA)} (default: SS)")
+    for name, kind in {n: kind for each in CRITERIA.values() for n, kind in each.types().items()}.items():
         takers, parts = ", ".join(n for n, each in CRITERIA.items() if name in each.types()), kinds_of(kind)
         read, form = (partial(text.part, parts), text.forms(parts)) if parts else (typed.number, "a number")
-        add(f"--{name}", type=_reads(read), metavar="VALUE", help=f"for {takers}: {form}")
-    add = parser.add_argument_group("pairs").add_argument
-    add(
-        "--layers",
-        type=_reads(typed.names),
-        action="extend",
-        metavar="A,B",
-        help="only the pairs within these layers",
-    )
-    add("--features", choices=["channels"], help="pair whole feature maps, not single neurons")
-    add("--top-k", type=int, metavar="K", help="for each decision, only the K conditions of largest weight")
-    add("--sample", type=int, metavar="N", help="up to N pairs from each two adjacent layers")
-    add("--seed", type=int, metavar="N", help="for the sample and for random starts (default: 0)")
+        add(f"--{name} VALUE", f"for {takers}: {form}", read)
+    add = _adder(parser.add_argument_group("pairs"))
+    add("--layers A,B", "only the pairs within these layers", typed.names, action="extend")
+    add("--features channels", "pair whole feature maps, not single neurons", choices=["channels"])
+    add("--top-k K", "for each decision, only the K conditions of largest weight", int)
+    add("--sample N", "up to N pairs from each two adjacent layers", int)
+    add("--seed N", "for the sample and for random starts (default: 0)", int)
 
 
-def _measuring(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("measuring").add_argument
-    add("--reference", metavar="DATA", help="gives each neuron's range; usually the training set")
-    add("--sections", type=int, metavar="M", help="for multisection coverage (default: 10)")
-    add("--top-m", type=int, metavar="M", help="for top-m coverage (default: 1)")
-    add("--out", "-o", metavar="SUITE", help="save the suite in this .npz file")
+def _measuring(parser: Parser) -> None:
+    add = _adder(parser.add_argument_group("measuring"))
+    add("--reference DATA", "gives each neuron's range; usually the training set")
+    add("--sections M", "for multisection coverage (default: 10)", int)
+    add("--top-m M", "for top-m coverage (default: 1)", int)
+    add("--out -o SUITE", "save the suite in this .npz file")
 
 
-def _searching(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("searching").add_argument
-    add("--goal", help="closest (the default), decisive or adversarial")
-    add(
-        "--radius",
-        type=_reads(typed.number),
-        help="the largest change of a value, as a share of its range (default: 0.1)",
-    )
-    add("--starts", help="nearest (the default), or random to compare models")
-    add("--method", help="auto (the default), lp or gradient")
-    add("--fill", metavar="SUITE", help="keep this suite's witnesses, and search only its gaps")
-    add(
-        "--workers",
-        type=int,
-        metavar="N",
-        help="processes to search with (default: all cores, where that pays)",
-    )
-    add("--out", "-o", metavar="SUITE", help="save to this .npz file as it runs; the same command resumes")
+def _searching(parser: Parser) -> None:
+    add = _adder(parser.add_argument_group("searching"))
+    add("--goal GOAL", "closest (the default), decisive or adversarial")
+    add("--radius R", "the largest change of a value, as a share of its range (default: 0.1)", typed.number)
+    add("--starts STARTS", "nearest (the default), or random to compare models")
+    add("--method METHOD", "auto (the default), lp or gradient")
+    add("--fill SUITE", "keep this suite's witnesses, and search only its gaps")
+    add("--workers N", "processes to search with (default: all cores, where that pays)", int)
+    add("--out -o SUITE", "save to this .npz file as it runs; the same command resumes")
 
 
-def _suite(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("suite", metavar="SUITE", help="a file from generate --out or measure --out")
+def _suite(parser: Parser) -> None:
+    _adder(parser)("SUITE", "a file from generate --out or measure --out")
 
 
-def _other_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "model", nargs="?", metavar="MODEL", help="a .keras or .h5 file, such as a retrained one"
-    )
-    parser.add_argument("--example", metavar="NAME", help="a built-in model, in place of MODEL")
+def _other_model(parser: Parser) -> None:
+    add = _adder(parser)
+    add("MODEL", "a .keras or .h5 file, such as a retrained one", nargs="?")
+    add("--example NAME", "a built-in model, in place of MODEL")
 
 
-def _files(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--out", "-o", metavar="PAGE", help="the HTML file (default: the suite's name with .html)")
-    add("--witnesses", type=int, metavar="N", help="how many witnesses the page shows (default: 60)")
-    add("--images", metavar="FOLDER", help="also write the inputs here, as PNG or CSV, with an index")
+def _files(parser: Parser) -> None:
+    add = _adder(parser)
+    add("--out -o PAGE", "the HTML file (default: the suite's name with .html)")
+    add("--witnesses N", "how many witnesses the page shows (default: 60)", int)
+    add("--images FOLDER", "also write the inputs here, as PNG or CSV, with an index")
 
 
-def _results(parser: argparse.ArgumentParser, figures: list[str] = gates.OF_A_SUITE) -> None:
+def _results(parser: Parser, figures: list[str] = gates.OF_A_SUITE) -> None:
     """--fail-under is about the first of the figures."""
     group = parser.add_argument_group("results", f"The figures, as in the JSON: {', '.join(figures)}.")
-    add = partial(group.add_argument, dest="gates", action="append", default=[])
-    group.add_argument(
-        "--json", action="store_true", default=False, help="print JSON and nothing else on standard output"
-    )
-    add(
-        "--fail-under",
-        type=_reads(partial(gates.Gate.fail_under, figures[0])),
-        metavar="PERCENT",
-        help=f"the same as --min {figures[0]}=PERCENT%%",
-    )
+    group.add_argument("--json", action="store_true", default=False, help="print JSON and nothing else")
+    add, floor = _adder(group, dest="gates", action="append", default=[]), figures[0]
+    add("--fail-under PERCENT", f"the same as --min {floor}=PERCENT%%", partial(gates.Gate.fail_under, floor))
     for flag, way in (("--min", "lower"), ("--max", "higher")):
-        read = _reads(partial(gates.Gate.read, flag, figures))
-        add(flag, type=read, metavar="FIGURE=VALUE", help=f"exit with 1 if the figure is {way}; repeatable")
+        read = partial(gates.Gate.read, flag, figures)
+        add(f"{flag} FIGURE=VALUE", f"exit with 1 if the figure is {way}; repeatable", read)
