@@ -64,6 +64,8 @@ def schedule(task: Task, pairs: Pairs, goal: Goal, has_lp: bool) -> Schedule:
         # Between feature maps a few pixels must keep many signs, which takes the LP's exactness.
         return Schedule(near[:1] + near[-1:], LP_ALONE, far[:1])
     rescue = LP_RESCUE if len(task.starts.x) > 1 else LP_ALONE  # a named start always gets its LP
+    if task.random_seed is not None:  # a wide miss then says more of the start than of the pair
+        rescue = rescue._replace(near_miss=math.inf)
     return Schedule(_worthwhile(near + far, task, goal), rescue, _worthwhile(HARD, task, goal))
 
 
@@ -71,6 +73,6 @@ def _worthwhile(rounds: tuple[Round, ...], task: Task, goal: Goal) -> tuple[Roun
     """A large model gets fewer starts, and so does a mere preference."""
     most = (256 if task.network.neurons < LARGE else 64) // (1 if goal.takes_any else 4)
     has_two_ways = not task.criterion.decision.flips_sign
-    if task.random_seed is not None:  # a wide miss then says more of the start than of the pair
+    if task.random_seed is not None:
         rounds = tuple(stage._replace(near_miss=math.inf, stall=math.inf) for stage in rounds)
     return tuple(stage for stage in rounds if stage.last <= most and (has_two_ways or not stage.other_way))

@@ -105,7 +105,7 @@ def within_reach(task: Task, pairs: Pairs, starts: Array, other_way: bool) -> Ar
         objective = Objective(task, pairs[rows], starts[rows], CLOSEST, other_way)
         done, gradient, need = objective.pull(task.network, task.scaling(x), np.arange(len(x)))
         slopes = np.zeros(x.shape) if done.all() else gradient * task.gain
-        down, up = task.domain.step_limits(x)
+        down, up = task.step_limits(task.network, pairs.source, starts[rows])
         best = np.where(slopes > 0, np.minimum(up, task.reach[-1]), np.maximum(down, -task.reach[-1]))
         hopeful.append(done | (need <= OVERSHOOT * np.vecdot(slopes, best)))
     return np.concatenate(hopeful)
