@@ -17,7 +17,7 @@ MEMORY_CAP = 1.5e9  # bytes, for the kernel with its workers
 # A lab works in the background, and shows an error where a cell would raise it.
 PRINT_ERRORS_ON_SHOW = """
 import gc, ipywidgets
-from deepcover_lab.widgets.worker import Worker
+from deepcover_lab.widgets.kit.worker import Worker
 workers = [thing for thing in gc.get_objects() if type(thing) is Worker]
 while busy := [worker for worker in workers if not worker.wait(0)]:
     busy[0].wait()
@@ -72,7 +72,7 @@ def test_tutorial_runs_within_its_memory_and_its_answer_passes_its_check(path, t
 
 
 def test_an_error_that_only_a_widget_shows_is_noticed(tmp_path):
-    broken = "from deepcover_lab.widgets.panel import Panel; Panel().work(lambda: 1 / 0, print)"
+    broken = "from deepcover_lab.widgets.kit.panel import Panel; Panel().work(lambda: 1 / 0, print)"
     cells = [nbformat.v4.new_code_cell(code) for code in (broken, PRINT_ERRORS_ON_SHOW)]
     run(notebook := nbformat.v4.new_notebook(cells=cells), tmp_path)
     assert "ZeroDivisionError" in printed(notebook.cells[-1])

@@ -1,1 +1,1 @@
-"""Following two inputs through a model, a layer at a time."""
+"""Looking into one pair, or two inputs, a layer at a time."""

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from deepcover_lab.debug.activations import Activations
 from deepcover_lab.debug.mistakes import chances
 from deepcover_lab.errors import InputError
 from deepcover_lab.inputs.layout import as_pixels
 from deepcover_lab.network.arrays import Array
-
-if TYPE_CHECKING:
-    from deepcover_lab.debug.tracing import Trace
 
 PATCHES = 7  # along each side of a picture
 MOST_TRIED = 128  # parts; those that differ most
@@ -44,7 +41,7 @@ class Cause:
         return [place for part in self.chosen for place in self.parts[part].tolist()]
 
 
-def find_cause(trace: "Trace", layer: str | None) -> Cause:
+def find_cause(trace: Activations, layer: str | None) -> Cause:
     """Ranks the parts by their gain, and puts them back in that order until the Keras model changes its label."""
     if trace.labels is None or trace.labels[0] == trace.labels[1]:
         raise InputError("A cause explains why two labels differ, and here they do not. Choose other inputs.")
@@ -75,7 +72,7 @@ def find_cause(trace: "Trace", layer: str | None) -> Cause:
     return Cause(layer, kind, parts, gains, [], None)
 
 
-def _output_with(trace: "Trace", layer: str | None, masks: Array) -> Array:
+def _output_with(trace: Activations, layer: str | None, masks: Array) -> Array:
     """The output layer's u at x2, with x1's values wherever a row of `masks` is true."""
     subject, output = trace.subject, trace.subject.head.layer
     if layer is None:
@@ -84,7 +81,7 @@ def _output_with(trace: "Trace", layer: str | None, masks: Array) -> Array:
     return subject.values(np.stack([trace.x2] * len(masks)), [output], edits)[output]
 
 
-def _input_parts(trace: "Trace") -> tuple[str, Sequence[Array], Array]:
+def _input_parts(trace: Activations) -> tuple[str, Sequence[Array], Array]:
     """The kind of part, each part's places, and how much each place differs."""
     domain = trace.subject.domain
     differences = np.abs(np.subtract(trace.x2, trace.x1, dtype=float)).ravel() / domain.span
@@ -96,7 +93,7 @@ def _input_parts(trace: "Trace") -> tuple[str, Sequence[Array], Array]:
     return "patch", [patch for patch in patches if len(patch)], differences
 
 
-def _layer_parts(trace: "Trace", layer: str) -> tuple[str, Sequence[Array], Array]:
+def _layer_parts(trace: Activations, layer: str) -> tuple[str, Sequence[Array], Array]:
     values = trace.editable(layer)
     grid = trace.subject.layer(layer).grid
     channels = grid.reshape(-1, grid.shape[2]).T

@@ -1,17 +1,15 @@
 """The inputs that a model labels wrongly, and what to compare one with."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
 from deepcover_lab.errors import InputError
-from deepcover_lab.network.arrays import chunks
+from deepcover_lab.inputs.labels import Head
+from deepcover_lab.network.arrays import Array, chunks
 from deepcover_lab.subject import Subject
-
-if TYPE_CHECKING:
-    from deepcover_lab.inputs.labels import Head
 
 
 def mistakes(subject: Subject) -> pd.DataFrame:
@@ -24,7 +22,7 @@ def mistakes(subject: Subject) -> pd.DataFrame:
     return pd.DataFrame(columns | {"chance": sure}).sort_values("chance", ascending=False, kind="stable")
 
 
-def chances(head: "Head", u: np.ndarray) -> np.ndarray:
+def chances(head: Head, u: Array) -> Array:
     """The output layer's u (batch, neurons) -> the probability of each row's label."""
     return softmax(head.logits(u.astype(float)), axis=1).max(axis=1)
 

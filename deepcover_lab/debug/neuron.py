@@ -2,19 +2,17 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
 
+from deepcover_lab.debug.activations import Activations
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Network
 from deepcover_lab.network.ops import Activation, MaxPool
-
-if TYPE_CHECKING:
-    from deepcover_lab.debug.tracing import Trace
 
 # A distribution takes a pass over the data, and is the same in all traces of a subject.
 _DISTRIBUTIONS: WeakKeyDictionary[Any, dict[tuple[str, int], Array]] = WeakKeyDictionary()
@@ -22,7 +20,7 @@ _DISTRIBUTIONS: WeakKeyDictionary[Any, dict[tuple[str, int], Array]] = WeakKeyDi
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Neuron:
-    trace: "Trace"
+    trace: Activations
     layer: str
     number: int
 

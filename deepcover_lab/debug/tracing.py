@@ -1,7 +1,6 @@
-"""`trace`: what each layer of the Keras model does at two inputs, and what it would do if edited."""
+"""`trace`: two inputs on their way through the model, and what it would do if edited."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,101 +8,27 @@ import numpy as np
 import pandas as pd
 
 from deepcover_lab.criteria.features import as_feature
+from deepcover_lab.debug.activations import Activations, relative_difference
 from deepcover_lab.debug.cause import Cause, find_cause
 from deepcover_lab.debug.mistakes import nearest_correct
 from deepcover_lab.debug.neuron import Neuron
 from deepcover_lab.errors import InputError, check_choice, check_number
 from deepcover_lab.models.model import OFF
-from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import NotFound, Witness
 from deepcover_lab.subject import Subject, check_subject
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LayerTrace:
-    """One layer at both inputs. Values are flat, (neurons,)."""
-
-    subject: Subject
-    name: str
-    u1: Array
-    u2: Array
-    v1: Array
-    v2: Array
-
-    def __repr__(self) -> str:
-        flips = f"{len(self.flipped):,} of {len(self.u1):,} signs flip"
-        return f"<Layer {self.name!r}: {flips}, difference {self.difference:.3g}>"
-
-    @cached_property
-    def flipped(self) -> Array:
-        """The neurons whose sign differs."""
-        return np.flatnonzero((self.u1 >= 0) != (self.u2 >= 0))
-
-    @cached_property
-    def difference(self) -> float:
-        return relative_difference(self.u1, self.u2)
-
-    @cached_property
-    def most_changed(self) -> int:
-        """The neuron whose u moved most; one that flipped, if any did."""
-        among = self.flipped if len(self.flipped) else np.arange(len(self.u1))
-        return int(among[np.abs(self.u2 - self.u1)[among].argmax()])
-
-    @property
-    def dead(self) -> Array:
-        """The neurons whose u is above zero on none of the subject's inputs."""
-        return np.flatnonzero(self.subject.profile.ranges[self.name][1] <= 0)
-
-    @property
-    def always_on(self) -> Array:
-        """The neurons, dead ones apart, whose u is below zero on none of the subject's inputs."""
-        low, high = self.subject.profile.ranges[self.name]
-        return np.flatnonzero((low >= 0) & (high > 0))
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Trace:
-    """Two inputs on their way through the model. `trace[name]` is one layer; a loop gives all in turn."""
-
-    subject: Subject
-    x1: Array
-    x2: Array
-    numbers: tuple[int | None, int | None]  # the inputs' places in the subject's data
-    edits: Mapping[str, Array] = field(default_factory=dict)  # apply at x2; each is (neurons,)
+class Trace(Activations):
     _origin: "Trace | None" = None
 
     def __repr__(self) -> str:
         labels = f", labels {self.labels[0]} and {self.labels[1]}" if self.labels else ""
         return f"<Trace of {len(self.layers)} layers: first flip in {self.run_to()!r}{labels}>"
 
-    def __getitem__(self, layer: str) -> LayerTrace:
-        check_choice("layer", layer, self.layers)
-        return self.layers[layer]
-
-    def __iter__(self) -> Iterator[LayerTrace]:
-        return iter(self.layers.values())
-
-    @cached_property
-    def layers(self) -> dict[str, LayerTrace]:
-        x = np.stack([self.x1, self.x2])
-        edits = {name: np.stack([np.full_like(edit, np.nan), edit]) for name, edit in self.edits.items()}
-        u, v = (self.subject.values(x, edits=edits, activated=activated) for activated in (False, True))
-        for name, edit in edits.items():
-            u[name] = np.where(np.isfinite(edit), edit, u[name])
-        if broken := [name for name in u if not np.isfinite(u[name]).all()]:
-            raise InputError(f"The model gives NaN or infinity in {broken[0]!r}. Check the inputs' units.")
-        return {name: LayerTrace(self.subject, name, *u[name], *v[name]) for name in self.subject.layers}
-
     @property
     def unedited(self) -> "Trace":
         return self._origin or self
-
-    @property
-    def labels(self) -> tuple[int, int] | None:
-        """The model's, at x1 and x2; None for a regressor."""
-        head = self.subject.head
-        first, second = head.labels(np.stack([self[head.layer].u1, self[head.layer].u2])).tolist()
-        return (first, second) if head.classes else None
 
     @cached_property
     def input_difference(self) -> float:
@@ -129,11 +54,6 @@ class Trace:
         if len(feature.neurons) > 1:
             raise InputError(f"Give one neuron's number, not {number!r}.")
         return Neuron(self, layer, feature.neurons[0])
-
-    def editable(self, layer: str) -> LayerTrace:
-        if layer == self.subject.head.layer:
-            raise InputError(f"Nothing follows the output {layer!r}. Choose an earlier layer.")
-        return self[layer]
 
     def cause(self, layer: str | None = None) -> Cause:
         """The parts of the input, or of a layer, that bring back x1's label if they are as at x1. It ignores edits."""
@@ -190,13 +110,6 @@ def trace(subject: Subject, x1: Any, x2: Any = None) -> Trace:
     inputs = subject.samples.one(x1), subject.samples.one(x2)
     first, second = (None if (number := subject.samples.index_of(x)) < 0 else number for x in (x1, x2))
     return _computed(Trace(subject, *inputs, (first, second)))
-
-
-def relative_difference(first: Array, second: Array) -> float:
-    """The L2 distance over the mean of the two lengths: 0 if equal, and at most 2."""
-    first, second = first.astype(float), second.astype(float)
-    length = (np.linalg.norm(first) + np.linalg.norm(second)) / 2
-    return float(np.linalg.norm(second - first) / length) if length else 0.0
 
 
 def _computed(result: Trace) -> Trace:

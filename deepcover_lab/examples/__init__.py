@@ -8,8 +8,6 @@ import numpy as np
 from deepcover_lab.errors import InputError, check_choice
 from deepcover_lab.subject import Subject
 
-__all__ = ["EXAMPLES", "example", "training_data"]
-
 EXAMPLES: dict[str, str] = {
     "toy": "The paper's worked example: two inputs, three hidden neurons and three outputs.",
     "mnist": "A dense network that reads handwritten digits.",

@@ -16,9 +16,10 @@ from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.summary import percent
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.results import Witness
-from deepcover_lab.views import cards, charts, tables
-from deepcover_lab.views.coverage_map import CoverageMap, legend_html
+from deepcover_lab.views import tables
 from deepcover_lab.views.names import pair_name
+from deepcover_lab.views.suite import cards, charts
+from deepcover_lab.views.suite.coverage_map import CoverageMap, legend_html
 
 PAGE = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
 SIGNATURE = "".join(PAGE.splitlines(keepends=True)[:2]).encode()
@@ -107,7 +108,7 @@ def _witnesses(suite: Suite, most: int) -> str:
     if suite.metadata.class_names:
         note += " The model's two labels are in bold."
     drawn = "".join(cards.card_html(witness, suite.metadata) for witness in shown)
-    return f"{cards.STYLE}<p>{note}</p><div class='cards'>{drawn}</div>"
+    return f"<p>{note}</p><div class='cards'>{drawn}</div>"
 
 
 def _spread(numbers: list[int], most: int) -> Iterable[int]:

@@ -34,8 +34,8 @@ def resize(plot: Plot, width: float, height: float, least: float = 0) -> None:
     plot.styles = {"aspect-ratio": f"{width} / {height}", "height": "auto", "min-height": f"{least}px"}
 
 
-def source(*columns: str) -> ColumnDataSource:
-    return ColumnDataSource({name: [] for name in columns})
+def source(*columns: str, name: str | None = None) -> ColumnDataSource:
+    return ColumnDataSource({column: [] for column in columns}, name=name)
 
 
 def fill(target: ColumnDataSource, rows: Sequence[Sequence[Any]]) -> None:

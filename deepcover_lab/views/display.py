@@ -1,17 +1,18 @@
 """How results draw themselves in a notebook: as plain HTML, which a saved notebook keeps."""
 
 from functools import singledispatch
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.debug.scene import Scene
 from deepcover_lab.debug.tracing import Trace
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import inputs, verdict
 from deepcover_lab.views.canvas import escape, number
-from deepcover_lab.views.scene import Scene
 from deepcover_lab.views.style import heading_html, style_html
 from deepcover_lab.views.tables import suite_html
 from deepcover_lab.views.thumbnails import pair_thumbnails
@@ -52,19 +53,18 @@ def _witness_html(witness: Witness) -> str:
 
 def _inputs_html(witness: Witness) -> str:
     x1, x2 = (np.ravel(x).astype(float) for x in (witness.x1, witness.x2))
-    if subject := witness.subject:
-        picture, low, span = subject.domain.picture, subject.domain.low, subject.domain.span
-    else:
-        picture = sides if len(sides := np.squeeze(witness.x1).shape) > 1 else None
-        low, span = np.array(min(x1.min(), x2.min())), np.array(np.ptp([x1, x2]) or 1.0)
+    sides, subject = np.squeeze(witness.x1).shape, witness.subject
+    picture = subject.domain.picture if subject else sides if len(sides) > 1 else None
+    bounds = subject.domain if subject else SimpleNamespace(low=np.min([x1, x2]), high=np.max([x1, x2]))
+    before, after = inputs.shares(x1, bounds), inputs.shares(x2, bounds)
     if picture is None:
         names = subject.columns if subject else None
         rows = "".join(
             f"<tr><th>{escape(names[i]) if names else f'x[{i}]'}</th><td>{x1[i]:.6g}</td><td>{x2[i]:.6g}</td>"
             f"<td>{number(x2[i] - x1[i])}</td></tr>"
-            for i in inputs.moving_most((x2 - x1) / span)
+            for i in inputs.moving_most(after - before)
         )
         return f"<table><tr><th>moves most</th><th>x1</th><th>x2</th><th>difference</th></tr>{rows}</table>"
-    images = pair_thumbnails((x1 - low) / span, (x2 - low) / span, picture)
+    images = pair_thumbnails(before, after, picture)
     figures = "".join(f"<div>{name}<br>{image}</div>" for name, image in images.items())
     return f'<div class="dc-stills">{figures}</div>'

@@ -1,9 +1,4 @@
-"""Layers' values as heatmaps: a row for each layer, a panel for each set of values.
-
-heatmap = Heatmap(["at x1", "at x2", "changed sign"], on_pick=print)
-heatmap.show([Row(Mosaic(layer), [signed(u1), signed(u2), flipped(u1, u2)], "a caption")])
-heatmap.mark([Mark(layer.name, [3], palette.CONDITION)])
-"""
+"""Layers' values as heatmaps: a row for each layer, a panel for each set of values."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -53,7 +48,10 @@ return `${name[i]}[${neuron}]${where}: ${meaning[i]} = ${Number(value.toPrecisio
 
 
 class Panel(NamedTuple):
-    """A value for each neuron. With `only`, a mask, just those are coloured, by the sign of `signs`."""
+    """A value for each neuron. Orange from zero up and blue below, at full strength from `scale`.
+
+    With `only`, a mask, just those are coloured, by the sign of `signs`.
+    """
 
     values: Array
     meaning: str
@@ -73,11 +71,6 @@ class Mark(NamedTuple):
     neurons: Any
     colour: str
     width: float = 3
-
-
-def signed(values: Array, meaning: str = "u", scale: float | None = None) -> Panel:
-    """Orange from zero up and blue below, at full strength from `scale` (by default the largest value)."""
-    return Panel(values, meaning, scale)
 
 
 def flipped(u1: Array, u2: Array) -> Panel:
@@ -105,7 +98,7 @@ class Heatmap:
     def __init__(
         self,
         titles: Sequence[str],
-        on_pick: Callable[[str, list[int], bool], object] | None = None,
+        on_pick: Callable[[str, list[int], bool], object],
         width: int = WIDTH,
     ) -> None:
         self._titles, self._on_pick, self._width = titles, on_pick, width
@@ -113,12 +106,13 @@ class Heatmap:
         self._mosaics: list[Mosaic] = []
         self._tops: list[float] = []
         self.figure = plot = canvas(width, width / 4, "heatmap")
-        self._images = source("image", "value", "x", "y", "dw", "dh")
-        self._panels = source("name", "numbers", "left", "top", "cell", "shape", "channels_first", "meaning")
+        self._images = source("image", "value", "x", "y", "dw", "dh", name="images")
+        self._panels = source(
+            "name", "numbers", "left", "top", "cell", "shape", "channels_first", "meaning", name="panels"
+        )
         self._rules = source("x0", "y0", "x1", "y1")
         self._dots = source("x", "y", "colour")
-        self._marks = source("top", "bottom", "left", "right", "colour", "width")
-        self._panels.name, self._images.name, self._marks.name = "panels", "images", "marks"
+        self._marks = source("top", "bottom", "left", "right", "colour", "width", name="marks")
 
         colours = LinearColorMapper(palette=PALETTE, low=-0.5, high=len(PALETTE) - 0.5)
         image = Image(image="image", x="x", y="y", dw="dw", dh="dh", color_mapper=colours)
@@ -133,12 +127,11 @@ class Heatmap:
         describe = CustomJSHover(args={"panels": self._panels}, code=DESCRIBE)
         tooltips = [("neuron", "@value{custom}")]
         plot.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, formatters={"@value": describe}))
-        if on_pick:
-            plot.add_tools(drag := BoxSelectTool(renderers=[]))
-            plot.toolbar.active_drag = drag
-            plot.on_event(Tap, self._click)
-            plot.on_event(DoubleTap, self._click)  # two quick clicks arrive as one of these
-            plot.on_event(SelectionGeometry, self._drag)
+        plot.add_tools(drag := BoxSelectTool(renderers=[]))
+        plot.toolbar.active_drag = drag
+        plot.on_event(Tap, self._click)
+        plot.on_event(DoubleTap, self._click)  # two quick clicks arrive as one of these
+        plot.on_event(SelectionGeometry, self._drag)
 
     def show(self, rows: Sequence[Row]) -> None:
         """Keep the same Mosaic objects from call to call, and only the values travel."""
@@ -173,16 +166,8 @@ class Heatmap:
             blocks = frames[0].mosaic.blocks(np.asarray(mark.neurons, int))[:MOST_MARKS] if frames else []
             for _, x, y, cell in frames:
                 room = max(0, (7 - cell) / 2) * (mark.width > 2)
-                outlines += [
-                    (
-                        y + a * cell - room,
-                        y + b * cell + room,
-                        x + c * cell - room,
-                        x + d * cell + room,
-                        *mark[2:],
-                    )
-                    for a, b, c, d in blocks
-                ]
+                for a, b, c, d in np.multiply(blocks, cell).tolist():
+                    outlines.append((y + a - room, y + b + room, x + c - room, x + d + room, *mark[2:]))
         fill(self._marks, outlines)
 
     def _arrange(self, rows: Sequence[Row]) -> None:
@@ -205,12 +190,9 @@ class Heatmap:
         self._frames, self._tops, self._mosaics = frames, tops, [row.mosaic for row in rows]
         fill(self._rules, rules)
         self.name_panels(self._titles)
+        layers = [(m.layer, m.numbers, place) for m, *place in frames]
         fill(
-            self._panels,
-            [
-                (m.layer.name, m.numbers, *place, list(m.layer.shape), m.layer.channels_first, "")
-                for m, *place in frames
-            ],
+            self._panels, [(a.name, n, *place, list(a.shape), a.channels_first, "") for a, n, place in layers]
         )
         resize(self.figure, self._width, round(bottom + MARGIN), round(bottom * (0.65 if has_maps else 0.85)))
 
@@ -219,7 +201,7 @@ class Heatmap:
             (row, column), (height, width) = frame.cell_at(event.x, event.y), frame.mosaic.shape
             if 0 <= row < height and 0 <= column < width and frame.mosaic.numbers[row, column] >= 0:
                 neuron = int(frame.mosaic.numbers[row, column])
-                self._pick(frame, [neuron], (event.modifiers or {}).get("shift", False))
+                self._on_pick(frame.mosaic.layer.name, [neuron], (event.modifiers or {}).get("shift", False))
                 return
 
     def _drag(self, event: Any) -> None:
@@ -228,13 +210,9 @@ class Heatmap:
             corners = (frame.cell_at(box[f"x{i}"], box[f"y{i}"]) for i in (0, 1))
             (top, bottom), (left, right) = map(sorted, zip(*corners))
             picks.append((frame, frame.mosaic.within(top, bottom, left, right)))
-        if picks:
+        if any(len(neurons) for _, neurons in picks):
             frame, neurons = max(picks, key=lambda pick: len(pick[1]))
-            self._pick(frame, neurons.tolist(), False)
-
-    def _pick(self, frame: _Frame, neurons: list[int], shift: bool) -> None:
-        if neurons and self._on_pick:
-            self._on_pick(frame.mosaic.layer.name, neurons, shift)
+            self._on_pick(frame.mosaic.layer.name, neurons.tolist(), False)
 
 
 def _shades(panel: Panel, values: Array, numbers: Array) -> Array:

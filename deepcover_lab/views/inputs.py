@@ -1,12 +1,14 @@
 """Inputs as pictures, or as bars for a table; and the model's scores."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from bokeh.colors import RGB
 from bokeh.models import ImageRGBA, Quad
 from scipy.special import softmax
 
+from deepcover_lab.inputs.domain import Domain
 from deepcover_lab.inputs.labels import Head
 from deepcover_lab.inputs.layout import as_pixels
 from deepcover_lab.network.arrays import Array
@@ -20,52 +22,36 @@ LONGEST_SIDE = 320
 
 
 class InputsView:
-    """One input, or two and their amplified difference: as many panels as `titles`.
+    """Two inputs and their amplified difference."""
 
-    `picture` is the shape to draw an input in, or None for a table. `low` and `high` are flat.
-    """
-
-    def __init__(
-        self,
-        picture: tuple[int, ...] | None,
-        low: Array,
-        high: Array,
-        columns: Sequence[str] | None = None,
-        titles: Sequence[str] = ("x1", "x2", "difference"),
-        width: int = WIDTH,
-    ) -> None:
-        self._picture, self._columns = picture, columns
-        self._low, self._span = low, np.where(high > low, high - low, 1.0)
+    def __init__(self, domain: Domain, columns: Sequence[str] | None) -> None:
+        self._domain, self._columns = domain, columns
+        self._picture, self._size = picture, size = domain.picture, len(domain.low)
         first = 0 if picture else NAMES
-        self._room = (width - first - GUTTER * (len(titles) - 1)) / len(titles)
-        self._lefts = [first + i * (self._room + GUTTER) for i in range(len(titles))]
+        self._room = (WIDTH - first - 2 * GUTTER) / 3
+        self._lefts = [first + i * (self._room + GUTTER) for i in range(3)]
         if picture:
-            rows, across = as_rgb(low, picture).shape[:2]
+            rows, across = as_rgb(domain.low, picture).shape[:2]
             self._height = self._room * float(np.clip(rows / across, 0.4, 1.3))
         else:
-            self._height = BAR * min(len(low), MOST_BARS) + BAR * (len(low) > MOST_BARS)
-        self.figure = plot = canvas(width, round(TITLE + self._height + 2), "inputs")
-        self._images = source("image", "x")
-        self._boxes = source("top", "bottom", "left", "right", "fill", "line")
-        self._images.name, self._boxes.name = "pictures", "boxes"
+            self._height = BAR * min(size, MOST_BARS) + BAR * (size > MOST_BARS)
+        self.figure = plot = canvas(WIDTH, round(TITLE + self._height + 2), "inputs")
+        self._images = source("image", "x", name="pictures")
+        self._boxes = source("top", "bottom", "left", "right", "fill", "line", name="boxes")
         image = ImageRGBA(image="image", x="x", y=TITLE, dw=self._room, dh=self._height)
         plot.add_glyph(self._images, image)
         plot.add_glyph(self._boxes, Quad(**EDGES, fill_color="fill", line_color="line", line_width=2))
         self._titles = add_text(plot, 13, text_font_style="bold")
         self._texts = add_text(plot, 11)
-        self.name_panels(titles)
 
-    def name_panels(self, titles: Sequence[str]) -> None:
-        fill(self._titles, [(left, 12, title, "left") for left, title in zip(self._lefts, titles)])
-
-    def show(
-        self, x1: Array, x2: Array | None = None, now: Array | None = None, field: Array | None = None
-    ) -> None:
+    def show(self, x1: Array, x2: Array, now: Array, field: Array | None, title: str) -> None:
         """`now`, on the way from x1 to x2, is drawn in place of x2. `field`, a flat mask, is outlined."""
-        end = x1 if x2 is None else x2
-        inputs = [np.ravel(x).astype(float) for x in (x1, end if now is None else now)]
-        first, second = ((x - self._low) / self._span for x in inputs)
-        whole = np.abs(np.ravel(end) - inputs[0]) / self._span
+        fill(
+            self._titles, [(x, 12, text, "left") for x, text in zip(self._lefts, ("x1", title, "difference"))]
+        )
+        inputs = [np.ravel(x).astype(float) for x in (x1, now)]
+        first, second, last = (shares(x, self._domain) for x in (x1, now, x2))
+        whole = np.abs(last - first)
         difference = (second - first) / (whole.max() or 1)
         if self._picture is None:
             rows = moving_most(whole)
@@ -86,7 +72,7 @@ class InputsView:
         left, right = np.array([columns.min(), columns.max() + 1]) * self._room / mask.shape[1]
         return [(top, bottom, x + left, x + right, None, palette.DECISION) for x in self._lefts]
 
-    def _bars(self, rows: Array, values: list[Array], shares: list[Array]) -> None:
+    def _bars(self, rows: Array, values: list[Array], parts: list[Array]) -> None:
         boxes: list[tuple] = []
         texts: list[tuple] = []
         for place, row in enumerate(rows):
@@ -95,7 +81,7 @@ class InputsView:
             name = self._columns[row] if self._columns else f"x[{row}]"
             texts.append((NAMES - 8, middle, shorten(name, 22), "right"))
             for panel, left in enumerate(self._lefts):
-                share, value = float(np.clip(shares[panel][row], -1, 1)), values[panel][row]
+                share, value = float(np.clip(parts[panel][row], -1, 1)), values[panel][row]
                 if panel < 2:
                     ends, colour, text = (0.0, max(share, 0)), palette.MUTED, f"{value:.5g}"
                 else:
@@ -104,21 +90,27 @@ class InputsView:
                 boxes.append((top, bottom, left, left + self._room, f"{palette.MUTED}22", None))
                 boxes.append((top, bottom, *(left + end * self._room for end in ends), f"{colour}88", None))
                 texts.append((left + self._room - 3, middle, text, "right"))
-        if len(rows) < len(self._low):
-            which = "that move most" if len(self._lefts) > 1 else "that come first"
-            note = f"the {len(rows)} of {len(self._low):,} columns {which}"
+        if len(rows) < self._size:
+            note = f"the {len(rows)} of {self._size:,} columns that move most"
             texts.append((NAMES, TITLE + self._height - BAR / 2, note, "left"))
         fill(self._boxes, boxes)
         fill(self._texts, texts)
+
+
+def shares(x: Array, bounds: Any) -> Array:
+    """An input, flat, in shares of its range. `bounds` has `low` and `high`: a domain, or a suite's metadata."""
+    return (np.ravel(x).astype(float) - bounds.low) / np.where(
+        bounds.high > bounds.low, bounds.high - bounds.low, 1
+    )
 
 
 def moving_most(moves: Array) -> Array:
     return np.sort(np.argsort(-np.abs(moves).round(6), kind="stable")[:MOST_BARS])
 
 
-def as_rgb(shares: Array, picture: tuple[int, ...]) -> Array:
+def as_rgb(values: Array, picture: tuple[int, ...]) -> Array:
     """Flat values from 0 to 1 -> (rows, columns, 3). Channels other than three are averaged."""
-    image = as_pixels(shares, picture).astype(float)
+    image = as_pixels(values, picture).astype(float)
     return image if image.shape[2] == 3 else image.mean(axis=2, keepdims=True).repeat(3, axis=2)
 
 

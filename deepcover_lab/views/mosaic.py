@@ -14,9 +14,9 @@ ROW = 20  # neurons in a row of a small dense layer
 
 
 class Mosaic:
-    """One page of a layer, of about `cells` at most. Large feature maps show every `stride`-th neuron."""
+    """One page of a layer, of about `CELLS` at most. Large feature maps show every `stride`-th neuron."""
 
-    def __init__(self, layer: Layer, page: int = 0, cells: int = CELLS, aspect: float = 2.4) -> None:
+    def __init__(self, layer: Layer, page: int = 0, aspect: float = 2.4) -> None:
         self.layer = layer
         self._grid = layer.grid
         rows, columns, self.all_channels = self._grid.shape
@@ -24,7 +24,7 @@ class Mosaic:
         self.stride = math.ceil(max(rows, columns) / (TILE_SIDE if rows > 1 else 4 * TILE_SIDE))
         self._gap = int(self.has_maps)
         self._tile = tuple(math.ceil(side / self.stride) + self._gap for side in (rows, columns))
-        fit = max(1, cells // math.prod(self._tile))
+        fit = max(1, CELLS // math.prod(self._tile))
         self.per_page = self.all_channels if self.all_channels <= fit else 2 ** int(math.log2(fit))
         self.pages = math.ceil(self.all_channels / self.per_page)
         self.channels = self.channels_on(min(page, self.pages - 1))
@@ -38,6 +38,13 @@ class Mosaic:
 
     def channels_on(self, page: int) -> range:
         return range(page * self.per_page, min((page + 1) * self.per_page, self.all_channels))
+
+    @property
+    def omissions(self) -> list[str]:
+        """What keeps this page from showing the whole layer, in words."""
+        kind = "channels" if self.has_maps else "neurons"
+        page = f"{kind} {self.channels[0]} to {self.channels[-1]} of {self.all_channels}"
+        return [page] * (self.pages > 1) + [f"one row and column in {self.stride}"] * (self.stride > 1)
 
     def page_of(self, neuron: int) -> int:
         return int(coordinates(self.layer, np.array(neuron))[2]) // self.per_page

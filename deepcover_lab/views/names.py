@@ -1,14 +1,18 @@
 """Features and pairs as short text."""
 
 from deepcover_lab.criteria.features import Feature
-from deepcover_lab.results import NotFound, Witness
+from deepcover_lab.results import Outcome
 
 LISTED = 4
 
 
-def pair_name(result: Witness | NotFound) -> str:
+def pair_name(result: Outcome) -> str:
+    return " → ".join(pair_names(result))
+
+
+def pair_names(result: Outcome) -> tuple[str, str]:
     condition = result.condition.layer if result.criterion.whole_layer else feature_name(result.condition)
-    return f"{condition} → {feature_name(result.decision)}"
+    return condition, feature_name(result.decision)
 
 
 def feature_name(feature: Feature) -> str:

@@ -3,9 +3,10 @@
 import numpy as np
 from bokeh.models import Bezier, Scatter
 
+from deepcover_lab.debug.scene import OTHERS, Scene
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import add_text, canvas, fill, number, shorten, source
-from deepcover_lab.views.scene import OTHERS, Scene
 
 WIDTH, HEIGHT = 480, 156
 LEFT, RIGHT, WIDEST = 180, 395, 13
@@ -16,8 +17,7 @@ class PairView:
         self.figure = plot = canvas(WIDTH, HEIGHT, "pair")
         plot.styles = {"height": f"{HEIGHT}px"}
         self._edges = source("y", "width", "colour")
-        self._nodes = source("x", "y", "size", "fill", "ring")
-        self._nodes.name = "nodes"
+        self._nodes = source("x", "y", "size", "fill", "ring", name="nodes")
         middle, bend = HEIGHT / 2, (LEFT + RIGHT) / 2
         curve = Bezier(x0=LEFT, y0="y", cx0=bend + 40, cy0="y", cx1=bend, cy1=middle, x1=RIGHT, y1=middle)
         curve.update(line_width="width", line_color="colour")
@@ -47,7 +47,7 @@ class PairView:
         fill(self._names, names)
         self._labels = texts
 
-    def move(self, scene: Scene, u: dict[str, np.ndarray]) -> None:
+    def move(self, scene: Scene, u: dict[str, Array]) -> None:
         """Colour the neurons by their signs at one input."""
         witness, nodes = scene.witness, []
         for y, edge in zip(self._rows, scene.edges):
@@ -60,5 +60,5 @@ class PairView:
         fill(self._texts, [*self._labels, (RIGHT, HEIGHT / 2 + 49, f"u = {number(decision)}", "center")])
 
 
-def _colour(u: np.ndarray) -> str:
+def _colour(u: Array) -> str:
     return palette.POSITIVE if np.all(u >= 0) else palette.NEGATIVE if np.all(u < 0) else palette.MUTED

@@ -5,16 +5,17 @@ from html import escape
 
 import numpy as np
 from bokeh.colors import RGB
-from bokeh.models import ColumnDataSource, HoverTool, PlainText, Range1d
+from bokeh.models import HoverTool, PlainText, Range1d
 from bokeh.plotting import figure
 
 from deepcover_lab.coverage.suite import Suite
-from deepcover_lab.criteria.features import Feature
 from deepcover_lab.debug.plane import MAX_BOUNDARIES, SIDE, Plane, whole_window
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import palette
+from deepcover_lab.views.canvas import source
+from deepcover_lab.views.names import pair_names
 from deepcover_lab.views.tables import section, table_html
 
 MAX_DOTS = 2000
@@ -46,11 +47,11 @@ class PlaneView:
             axis.axis_label = PlainText(text=f"column “{name}”")
         plot.axis.axis_label_text_font_style = "normal"
         plot.grid.visible = False
-        self._regions = _source("regions", "image", "x", "y", "dw", "dh")
-        self._lines = _source("boundaries", "xs", "ys", "neuron", "dash", "colour", "width")
-        self._boxes = _source("boxes", "left", "bottom", "right", "top", "alpha")
-        self._polygon = _source("polygon", "x", "y")
-        self._inputs = _source("inputs", "x", "y", "name", "size", "fill", "rim", "offset")
+        self._regions = source("image", "x", "y", "dw", "dh", name="regions")
+        self._lines = source("xs", "ys", "neuron", "dash", "colour", "width", name="boundaries")
+        self._boxes = source("left", "bottom", "right", "top", "alpha", name="boxes")
+        self._polygon = source("x", "y", name="polygon")
+        self._inputs = source("x", "y", "name", "size", "fill", "rim", "offset", name="inputs")
         self._neurons: list[tuple[str, int]] = []
 
         plot.image_rgba("image", "x", "y", "dw", "dh", source=self._regions)
@@ -153,12 +154,8 @@ def key_html(subject: Subject) -> str:
 
 def covered_html(suite: Suite) -> str:
     """What `compare` found."""
-
-    def name(feature: Feature) -> str:
-        return feature.layer if len(feature.neurons) > 1 else f"{feature.layer}[{feature.neurons[0]}]"
-
     listed = suite.witnesses[:MAX_LISTED]
-    rows = [[name(w.condition), name(w.decision), "yes" if w.decisive else "no"] for w in listed]
+    rows = [[*pair_names(w), "yes" if w.decisive else "no"] for w in listed]
     decisive = sum(found.decisive for found in suite.witnesses)
     count = f"<b style='font-size:22px'>{suite.covered:,} of {suite.total:,} pairs</b>"
     body = f"<p class='dc-note'>{suite.criterion.meaning}</p><p role='status'>{count}"
@@ -169,10 +166,6 @@ def covered_html(suite: Suite) -> str:
     more = f"<p class='dc-note'>and {suite.covered - len(rows):,} more</p>" * (suite.covered > len(rows))
     table = table_html([["condition", "decision", "decisive"], *rows])
     return section(f"{body}, {decisive:,} decisive</p>{table}{more}")
-
-
-def _source(name: str, *columns: str) -> ColumnDataSource:
-    return ColumnDataSource({column: [] for column in columns}, name=name)
 
 
 def _shaded(plane: Plane) -> Array:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -24,32 +25,12 @@ GLOSSARY = (
     "Adversarial: the share of generated witnesses that change the label. "
     "Distance: the largest change of one value, as a share of its range."
 )
-STYLE = """<style>
-.dc-suite { font-variant-numeric: tabular-nums; line-height: 1.4; }
-.dc-suite .dc-note { opacity: .75; font-size: 12px; margin: 6px 0; }
-.dc-suite .dc-tiles { display: flex; flex-wrap: wrap; gap: 8px; margin: 8px 0; }
-.dc-suite .dc-tile { flex: 1 1 100px; max-width: 320px; padding: 6px 12px; border-radius: 4px;
-  background: #8881; border-left: 3px solid; font-size: 12px; }
-.dc-suite .dc-tile b { display: block; font-size: 22px; font-weight: 600; }
-.dc-suite .dc-scroll { overflow-x: auto; overflow-wrap: normal; }
-div.dc-suite table.dc-figures { border-collapse: collapse; table-layout: auto; margin: 4px 0; font-size: 13px; }
-div.dc-suite table.dc-figures tr { background: none; }
-div.dc-suite table.dc-figures :is(th, td) { padding: 4px 7px; text-align: right; border-bottom: 1px solid #8883; }
-div.dc-suite table.dc-figures tr > :first-child { text-align: left; padding-left: 0; }
-</style>"""
+STYLE = f"<style>{Path(__file__).with_suffix('.css').read_text(encoding='utf-8')}</style>"
 
 
 def suite_html(suite: Suite) -> str:
     """The whole suite's figures, and a row for each two adjacent layers."""
-    return section(_headline(suite) + _by_layer(suite))
-
-
-def headline_html(suite: Suite) -> str:
-    return section(_headline(suite))
-
-
-def by_layer_html(suite: Suite) -> str:
-    return section(_by_layer(suite))
+    return section(headline_html(suite) + by_layer_html(suite))
 
 
 def section(body: str) -> str:
@@ -116,21 +97,15 @@ def _formatted(name: str, value: Any) -> str:
     return f"{value:.3g}" if name == "median_distance" else percent(value)
 
 
-def _headline(suite: Suite) -> str:
+def headline_html(suite: Suite) -> str:
     tiles = [
         ("coverage", f"covered: {suite.covered:,} of {suite.total:,} pairs", palette.NEGATIVE),
         ("decisive_share", "of those are decisive", palette.CONDITION),
         ("decision_coverage", "of the decisions are covered", palette.DECISION),
     ]
     if suite.adversarial_inputs is not None:
-        tiles.insert(
-            2,
-            (
-                "adversarial_share",
-                f"are adversarial; distinct inputs: {suite.adversarial_inputs:,}",
-                palette.ALERT,
-            ),
-        )
+        distinct = f"are adversarial; distinct inputs: {suite.adversarial_inputs:,}"
+        tiles.insert(2, ("adversarial_share", distinct, palette.ALERT))
     drawn = "".join(
         f"<div class='dc-tile' style='border-color:{colour}'><b>{_formatted(name, suite.summary[name])}</b>{text}</div>"
         for name, text, colour in tiles
@@ -138,5 +113,5 @@ def _headline(suite: Suite) -> str:
     return f"<div><b>{escape(title(suite))}</b></div><div class='dc-tiles'>{drawn}</div>"
 
 
-def _by_layer(suite: Suite) -> str:
+def by_layer_html(suite: Suite) -> str:
     return f"{table_html(suite_rows(suite))}<div class='dc-note'>{gaps(suite)} {GLOSSARY}</div>"

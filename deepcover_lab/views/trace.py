@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from deepcover_lab.debug.activations import LayerTrace
 from deepcover_lab.debug.mistakes import chances
 from deepcover_lab.debug.neuron import Neuron
-from deepcover_lab.debug.tracing import LayerTrace, Trace
+from deepcover_lab.debug.tracing import Trace
 from deepcover_lab.errors import InputError
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
 from deepcover_lab.views.tables import section, table_html
 from deepcover_lab.views.thumbnails import thumbnail
@@ -153,7 +155,7 @@ def _marks(layer: LayerTrace, neuron: int) -> list[str]:
     return [kind for kind, numbers in kinds.items() if neuron in numbers]
 
 
-def _some(numbers: np.ndarray, most: int = 10) -> str:
+def _some(numbers: Array, most: int = 10) -> str:
     more = f" and {len(numbers) - most:,} more" * (len(numbers) > most)
     kind = "neuron" if len(numbers) == 1 else "neurons"
     return f"{kind} {', '.join(map(str, numbers[:most]))}{more}" if len(numbers) else "none"
@@ -176,7 +178,7 @@ def _contributions(neuron: Neuron) -> str:
     return f"<div class='dct-parts'>{''.join(cells)}</div>"
 
 
-def _histogram(u: np.ndarray, marked: tuple[float, float]) -> str:
+def _histogram(u: Array, marked: tuple[float, float]) -> str:
     low, high = min(float(u.min()), *marked, 0), max(float(u.max()), *marked, 0)
     width = (high - low or 1.0) / (BINS - 1)
     edges = (np.floor(low / width) + np.arange(BINS + 2)) * width  # zero is an edge, so a bar has one sign

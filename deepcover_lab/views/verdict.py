@@ -1,16 +1,17 @@
 """A witness in words and numbers: the verdict, the MC/DC table, and the criterion's clauses one by one."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from deepcover_lab.criteria.changes import flips
+from deepcover_lab.debug.scene import Scene
 from deepcover_lab.inputs.domain import LEVELS
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.views.canvas import MINUS, escape, number
 from deepcover_lab.views.names import pair_name
-from deepcover_lab.views.scene import Scene
 
 FOUND_BY = {"lp": "by the LP", "gradient": "by gradient search", "given": "two given inputs"}
 
@@ -23,33 +24,31 @@ class Check(NamedTuple):
 
 def checks(scene: Scene) -> list[Check]:
     """Each is decided by the criterion's own clause."""
-    witness = scene.witness
-    clause, layer = witness.criterion.condition, scene.subject.layer(witness.condition.layer)
-    u1, u2 = (frame.u[layer.name][None] for frame in (scene.first, scene.second))
-    size = len(witness.condition.neurons)
-    allowed, flipped = int(clause.allowance(layer, size)), int(flips(u1, u2).sum())
-    claim = f"No {'other ' * bool(allowed)}sign in its layer changes"
-    if allowed > size:
-        claim = f"At most {allowed:,} signs in its layer change"
-    evidence = f"{flipped:,} of {layer.size:,} flipped"
-    if clause.change is None:
-        claim = "No sign in the condition layer changes"
-    if clause.distance is not None:
-        claim += f", and its {type(clause.distance).__name__} distance is at most {clause.distance.d:g}"
-        evidence += f"; {clause.distance.between(u1, u2, layer)[0]:.3g}"
-    rest = Check(bool(clause.layer_holds(u1, u2, layer, size)[0]), claim, evidence)
-    return [*_feature_check(scene, "condition"), rest, *_feature_check(scene, "decision")]
+    return [check for role in ("condition", "decision") for check in _checks(scene, role)]
 
 
-def _feature_check(scene: Scene, role: str) -> list[Check]:
+def _checks(scene: Scene, role: str) -> Iterator[Check]:
     clause, feature = getattr(scene.witness.criterion, role), getattr(scene.witness, role)
-    if clause.change is None:
-        return []
-    u1, u2, stats = scene.values(feature)
-    shown = clause.shows(u1, u2, stats)
-    evidence = f"{number(u1[0])} → {number(u2[0])}" if len(u1) == 1 else f"{shown.sum()} of {len(u1)} neurons"
-    claim = f"The {role} {clause.change.describe()}{'' if clause.flips_sign else ', keeping its sign'}"
-    return [Check(bool(shown.all()), claim, evidence)]
+    layer, neurons = scene.subject.layer(feature.layer), list(feature.neurons)
+    u1, u2 = (frame.u[layer.name][None] for frame in (scene.first, scene.second))
+    if clause.change is not None:
+        first, second = u1[0, neurons], u2[0, neurons]
+        shown = clause.shows(first, second, scene.stats[layer.name].take(np.array(neurons)))
+        values, count = f"{number(first[0])} → {number(second[0])}", f"{shown.sum()} of {len(shown)} neurons"
+        claim = f"The {role} {clause.change.describe()}{'' if clause.flips_sign else ', keeping its sign'}"
+        yield Check(bool(shown.all()), claim, count if len(shown) > 1 else values)
+    if role == "condition":
+        allowed, flipped = int(clause.allowance(layer, len(neurons))), int(flips(u1, u2).sum())
+        where = "the condition layer" if clause.change is None else "its layer"
+        claim = f"No {'other ' * bool(allowed)}sign in {where} changes"
+        if allowed > len(neurons):
+            claim = f"At most {allowed:,} signs in its layer change"
+        yield Check(flipped <= allowed, claim, f"{flipped:,} of {layer.size:,} flipped")
+    if bound := clause.distance:
+        claim = f"The {role} layer's {bound.name} distance is at most {bound.d:g}"
+        yield Check(
+            bool(clause.stays_near(u1, u2, layer)[0]), claim, f"{bound.between(u1, u2, layer)[0]:.3g}"
+        )
 
 
 def checklist_html(scene: Scene) -> str:

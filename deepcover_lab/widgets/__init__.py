@@ -1,1 +1,1 @@
-"""The lab: state as traits, the controls, the Bokeh host and the worker thread."""
+"""The lab and its tabs."""

@@ -8,9 +8,10 @@ import ipywidgets as w
 from deepcover_lab.debug.cause import Cause
 from deepcover_lab.debug.tracing import Trace
 from deepcover_lab.views.mistakes import causes_html
-from deepcover_lab.widgets.panel import Panel
-from deepcover_lab.widgets.picker import Picker
-from deepcover_lab.widgets.style import controls, heading, set_visible, styled
+from deepcover_lab.views.style import heading_html
+from deepcover_lab.widgets.kit.panel import Panel
+from deepcover_lab.widgets.kit.picker import Picker
+from deepcover_lab.widgets.kit.style import controls, set_visible, styled
 
 
 class CauseCard(w.VBox):
@@ -24,7 +25,7 @@ class CauseCard(w.VBox):
             Picker(panel.guarded(lambda place: on_pick(self.causes[place + 1]))), "dc-trace"
         )
         self._offer = controls(self.find)
-        title = heading("Why the labels differ", "each cause is confirmed by Keras")
+        title = w.HTML(heading_html("Why the labels differ", "each cause is confirmed by Keras"))
         super().__init__([title, self._offer, self.findings])
         self.add_class("dc-card")
 

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import ipywidgets as ui
@@ -13,32 +12,27 @@ from deepcover_lab.coverage.measure.measuring import measure
 from deepcover_lab.coverage.one_pair import cover
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.sweep.generating import generate
+from deepcover_lab.results import Outcome
 from deepcover_lab.subject import Subject
-from deepcover_lab.views import charts
 from deepcover_lab.views.canvas import escape
-from deepcover_lab.views.coverage_map import Result
-from deepcover_lab.widgets import style
-from deepcover_lab.widgets.panel import Panel
-from deepcover_lab.widgets.suite_view import SuiteView
-from deepcover_lab.widgets.sweep_controls import SweepControls
+from deepcover_lab.views.suite import charts
+from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.sweep.controls import SweepControls
+from deepcover_lab.widgets.sweep.suite_view import SuiteView
+from deepcover_lab.widgets.tabs import Tab
 
-STYLE = Path(__file__).with_suffix(".css").read_text()
 TOP_K, TIMED_LPS = 10, 4
 WELCOME = "Generate searches for a witness of each pair. Measure counts what the data covers as it is."
 
 
-class CoverageTab(Panel):
-    """`on_open(result, options)` gets the Witness or NotFound that the user picks, and the suite's options."""
+class CoverageTab(Tab):
+    place = 40
 
-    def __init__(
-        self, subject: Subject, on_open: Callable[[Result, dict[str, Any]], object] | None = None
-    ) -> None:
-        self.subject, self._on_open, self._stopped = subject, on_open, threading.Event()
-        super().__init__()
-        self._busy = False
-        self._made_with: tuple[Any, ...] = ()
-
-        self.controls = SweepControls(subject, self._refresh)
+    def __init__(self, subject: Subject, lab: Any = None) -> None:
+        self._stopped, self._busy = threading.Event(), False
+        super().__init__(subject, lab)
+        self._made_with: dict[str, Any] = {}
+        self.controls = SweepControls(self, self._refresh)
         self.buttons = {
             name: self.button(name, action, icon=icon)
             for name, icon, action in (
@@ -53,11 +47,11 @@ class CoverageTab(Panel):
         *running, top_k, lps = self.buttons.values()
         running[0].button_style = "primary"
         self.status = style.styled(ui.HTML(), "dc-wide")
-        self.view = SuiteView(self.notice.guard(self._open), style.controls(top_k, lps))
+        self.view = SuiteView(self, self.notice.guard(self._open), style.controls(top_k, lps))
         actions = style.controls(*running, self.status)
-        self.fill(style.hidden(f"<style>{STYLE}</style>"), self.controls, actions, self.notice, self.view)
+        self.fill(self.controls, self.controls.meaning, actions, self.notice, self.view)
         self.add_class("dc-sweep")
-        self._refresh()
+        self.controls.set()
 
     @property
     def suite(self) -> Suite | None:
@@ -70,28 +64,25 @@ class CoverageTab(Panel):
         super().close()
 
     def _generate(self, resume: bool = False) -> None:
-        criterion, fill = self.controls.chosen_criterion(), self.suite if resume else None
-        options = self.controls.pair_options() | self.controls.search_options()
-        self._made_with = self.controls.state(with_search=True)
+        self._made_with, fill = self.controls.arguments(searching=True), self.suite if resume else None
         self.view.clear(keep_map=fill is not None and fill.kind == "generate")
-        sweep = partial(generate, self.subject, criterion, fill=fill, progress=self._draw, **options)
+        sweep = partial(generate, self.subject, fill=fill, progress=self._draw, **self._made_with)
         self._start("Searching…", partial(sweep, cancelled=self._stopped.is_set), self.view.finish)
 
     def _measure(self) -> None:
-        job = partial(measure, self.subject, self.controls.chosen_criterion(), **self.controls.pair_options())
-        self._made_with = self.controls.state(with_search=False)
+        self._made_with = self.controls.arguments(searching=False)
         self.view.clear()
-        self._start("Measuring…", job, self.view.finish, can_stop=False)
+        self._start(
+            "Measuring…", partial(measure, self.subject, **self._made_with), self.view.finish, can_stop=False
+        )
 
     def _compare_top_k(self) -> None:
         suite: Any = self.suite
         options = {name: suite.options[name] for name in ("layers", "sample", "goal", "radius", "starts")}
+        options |= {"top_k": TOP_K, "progress": False, "cancelled": self._stopped.is_set}
 
         def job() -> Any:
-            stopped = self._stopped.is_set
-            top = generate(
-                self.subject, suite.criterion, top_k=TOP_K, progress=False, cancelled=stopped, **options
-            )
+            top = generate(self.subject, suite.criterion, **options)
             return charts.top_k_figure(suite, top) if top.complete else Spacer()
 
         self._start_extra(f"Searching the top {TOP_K}…", job)
@@ -100,17 +91,12 @@ class CoverageTab(Panel):
         suite: Any = self.suite
         groups = suite.grouped().values()
         chosen = [suite.witnesses[n] for group in groups for n in group[:: -(-len(group) // TIMED_LPS)]]
-        options = {
-            "goal": "closest",
-            "method": "lp",
-            "radius": suite.options["radius"],
-            "cancelled": self._stopped.is_set,
-        }
+        solve = partial(cover, self.subject, goal="closest", method="lp", cancelled=self._stopped.is_set)
+        radius = suite.options["radius"]
 
         def job() -> Any:
             found = [
-                cover(self.subject, w.criterion, w.condition, w.decision, start=w.start, **options)
-                for w in chosen
+                solve(w.criterion, w.condition, w.decision, start=w.start, radius=radius) for w in chosen
             ]
             return Spacer() if self._stopped.is_set() else charts.lp_sizes_figure(found)
 
@@ -147,7 +133,7 @@ class CoverageTab(Panel):
         for name, button in self.buttons.items():
             button.disabled = not (name == "Stop" and can_stop)
         self.status.value = _note(doing)
-        self._worker.submit(lambda _: job(), done, failed)
+        self.worker.submit(lambda _: job(), done, failed)
 
     def _draw(self, suite: Suite) -> None:
         if self.comm is not None:
@@ -161,34 +147,29 @@ class CoverageTab(Panel):
             return
         suite = self.suite
         generated = suite is not None and suite.kind == "generate"
-        is_current = suite is not None and self._made_with == self.controls.state(with_search=generated)
+        is_current = suite is not None and self._made_with == self.controls.arguments(searching=generated)
         offered = dict.fromkeys(self.buttons, True) | {"Stop": False, "Resume": False}
         message = WELCOME
         if suite is not None:
             offered["Resume"] = is_current and (not suite.complete if generated else suite.coverage < 1)
             offered["Time some LPs"] = generated and suite.covered > 0 and self.subject.network.is_small
-            offered[f"Compare with top {TOP_K}"] = (
-                generated
-                and suite.complete
-                and not suite.options["top_k"]
-                and not suite.criterion.whole_layer
-            )
+            has_more = not (suite.options["top_k"] or suite.criterion.whole_layer)
+            offered[f"Compare with top {TOP_K}"] = generated and suite.complete and has_more
             message = "Done." if suite.complete else f"Stopped with {suite.pending:,} pairs to go."
-            message = (
-                message
-                if is_current
-                else "The controls have changed. Below is the last run, as its title says."
-            )
-        self.buttons["Resume"].description = "Fill the gaps" if suite and not generated else "Resume"
+            if not is_current:
+                message = "The controls have changed. Below is the last run, as its title says."
+        self.buttons["Resume"].description = (
+            "Fill the gaps" if suite is not None and not generated else "Resume"
+        )
         for name, button in self.buttons.items():
             button.disabled = not offered[name]
         self.status.value = _note(message)
 
-    def _open(self, result: Result) -> None:
-        if self._on_open is None:
+    def _open(self, result: Outcome) -> None:
+        if self.lab is None:
             self.view.picked.say(repr(result).strip("<>"))
         elif self.suite is not None:
-            self._on_open(result, self.suite.options)
+            self.lab.show(result, self.suite.options)
 
 
 def _note(text: str) -> str:

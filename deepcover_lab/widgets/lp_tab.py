@@ -1,6 +1,5 @@
 """The LP tab: the LP behind the current witness."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +8,11 @@ import ipywidgets as widgets
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.reduced import SolvedLp
 from deepcover_lab.results import NotFound, Witness
+from deepcover_lab.subject import Subject
 from deepcover_lab.views import lp_text
 from deepcover_lab.views.canvas import escape
-from deepcover_lab.widgets import style
-from deepcover_lab.widgets.panel import Panel
+from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.tabs import Tab
 
 QUICK = 400_000  # rows times variables; a larger Pyomo model is built only when asked for
 NO_LP = {
@@ -22,11 +22,11 @@ NO_LP = {
 }
 
 
-class LpTab(Panel):
-    """`solve` searches the pair on show again, with the LP."""
+class LPTab(Tab):
+    place = 50
 
-    def __init__(self, solve: Callable[[], None]) -> None:
-        super().__init__()
+    def __init__(self, subject: Subject, lab: Any) -> None:
+        super().__init__(subject, lab)
         self._lp: SolvedLp | None = None
         self._writer, self._saved = self.new_worker(), style.MessageBox()
         self._facts, self._tight, self._model = widgets.HTML(), widgets.HTML(), widgets.HTML()
@@ -36,7 +36,9 @@ class LpTab(Panel):
         )
         self._build = self.button("Show the model", self._read)
         self.save_button.on_click(self._saved.guard(self._save))
-        self.solve_button = self.button("Search this pair with the LP", solve, button_style="primary")
+        self.solve_button = self.button(
+            "Search this pair with the LP", lambda: lab.choose(method="lp"), button_style="primary"
+        )
         self._body = widgets.VBox(
             [
                 style.card("The LP", self._facts),
@@ -52,9 +54,9 @@ class LpTab(Panel):
         )
         self.fill(self.notice, style.controls(self.solve_button), self._body)
 
-    def show(self, outcome: Witness | NotFound | Exception | None) -> None:
-        """None stands for a search that is still running."""
-        self._worker.cancel()
+    def follow(self) -> None:
+        outcome = self.lab.error or self.lab.result
+        self.worker.cancel()
         self._lp = lp = outcome.lp if isinstance(outcome, Witness) else None
         self._model.value = self._saved.value = self.notice.value = ""
         style.set_visible(self._body, lp is not None)
@@ -73,7 +75,7 @@ class LpTab(Panel):
         elif isinstance(outcome, NotFound):
             self.notice.say(f"There is no witness, and so no LP to show. {outcome.reason} {outcome.advice}")
         else:
-            self.notice.say(NO_LP[outcome.method] if outcome else "Searching…")
+            self.notice.say("Searching…" if outcome is None else NO_LP[outcome.method])
 
     def _read(self) -> None:
         def done(text: str) -> None:

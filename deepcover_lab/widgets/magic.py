@@ -2,9 +2,13 @@
 
 import ast
 import re
+from inspect import signature
 from typing import Any
 
+from deepcover_lab.debug.query import NAMES
 from deepcover_lab.errors import InputError, check_choice
+from deepcover_lab.subject import Subject
+from deepcover_lab.widgets.lab import lab
 
 USAGE = "Use %deepcover model x y scale=1/255, with names from the notebook or paths in quotes."
 
@@ -20,12 +24,6 @@ def load_ipython_extension(shell: Any) -> None:
 
 def open_lab(arguments: list[tuple[str | None, str]], namespace: dict[str, Any]) -> Any:
     """Each argument is a Python expression of the user's own, with its keyword if it has one."""
-    from inspect import signature
-
-    from deepcover_lab.subject import Subject
-    from deepcover_lab.widgets.choices import NAMES
-    from deepcover_lab.widgets.lab import lab
-
     for_lab = [*NAMES, "witness", "tab"]
     for keyword, _ in arguments:
         if keyword:

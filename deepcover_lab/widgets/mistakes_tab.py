@@ -1,7 +1,7 @@
 """The Mistakes tab: the inputs that the model labels wrongly."""
 
-from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import ipywidgets as w
 import pandas as pd
@@ -9,28 +9,32 @@ import pandas as pd
 from deepcover_lab.debug.mistakes import mistakes
 from deepcover_lab.subject import Subject
 from deepcover_lab.views.mistakes import mistake_html
-from deepcover_lab.widgets.gallery import Gallery
-from deepcover_lab.widgets.panel import Panel
-from deepcover_lab.widgets.style import controls, set_visible, styled
+from deepcover_lab.widgets.kit.gallery import Gallery
+from deepcover_lab.widgets.kit.style import controls, set_visible, styled
+from deepcover_lab.widgets.tabs import Tab
 
 PAGE, CARD_WIDTH = 24, 108
 
 
-class MistakesTab(Panel):
-    """`on_pick` gets the number of the input that is clicked."""
+class MistakesTab(Tab):
+    place = 20
 
-    def __init__(self, subject: Subject, on_pick: Callable[[int], object]) -> None:
-        super().__init__()
+    def __init__(self, subject: Subject, lab: Any) -> None:
+        super().__init__(subject, lab)
         self._names = subject.class_names
         self.kind = w.Dropdown(description="Kind of mistake")
         self.on(self.kind, self._list)
-        pick = self.guarded(lambda mistake: on_pick(mistake.number))
+        pick = self.guarded(lambda mistake: lab.explain(mistake.number))
         self.gallery = Gallery("Mislabelled inputs", partial(mistake_html, subject), pick, PAGE, CARD_WIDTH)
         self._body = w.VBox([controls(styled(self.kind, "dc-long")), self.gallery])
         set_visible(self._body, False)
         self.fill(self.notice, self._body)
         self.notice.say("Running the model…")
         self.work(partial(mistakes, subject), self._found)
+
+    @staticmethod
+    def fits(subject: Subject) -> bool:
+        return bool((subject.truth != subject.predictions).any())
 
     def _found(self, found: pd.DataFrame) -> None:
         self._mistakes = found

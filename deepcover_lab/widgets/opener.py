@@ -12,9 +12,9 @@ from deepcover_lab.inputs.scaling import UnstatedScale
 from deepcover_lab.subject import Subject
 from deepcover_lab.typed import names, numbers
 from deepcover_lab.views.canvas import escape
-from deepcover_lab.widgets.panel import Panel
-from deepcover_lab.widgets.style import MessageBox, card, row, set_visible, styled
-from deepcover_lab.widgets.upload import Upload
+from deepcover_lab.widgets.kit.panel import Panel
+from deepcover_lab.widgets.kit.style import MessageBox, card, row, set_visible, styled
+from deepcover_lab.widgets.kit.upload import Upload
 
 # For each option of Subject: its label, a hint, and how to read what was typed.
 OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {

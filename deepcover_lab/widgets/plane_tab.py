@@ -13,21 +13,24 @@ from deepcover_lab.debug import plane
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.views.plane import PlaneView, covered_html, key_html
-from deepcover_lab.widgets.host import BokehHost
-from deepcover_lab.widgets.panel import Panel
-from deepcover_lab.widgets.style import card, controls, row
+from deepcover_lab.widgets.criterion_form import first_of
+from deepcover_lab.widgets.kit.host import BokehHost
+from deepcover_lab.widgets.kit.style import card, controls, row
+from deepcover_lab.widgets.tabs import Tab
 
 GRIP = 0.07  # of the window: how near to an input a drag must start
 BOXES = {"none": 0, **{f"{n} × {n}": n for n in (4, 8, 16, 32, 64)}}
 
 
-class PlaneTab(Panel):
+class PlaneTab(Tab):
     """For a subject with two inputs. `inputs` is (2, 2), x1 then x2, and `suite` is what they cover."""
 
-    def __init__(self, subject: Subject) -> None:
-        super().__init__()
+    place = 30
+
+    def __init__(self, subject: Subject, lab: Any = None) -> None:
+        super().__init__(subject, lab)
         self._window = plane.whole_window(subject)
-        self.subject, self.view = subject, PlaneView(subject)
+        self.view = PlaneView(subject)
         self.inputs = subject.samples.flat[[0, min(1, len(subject.x) - 1)]].astype(float)
         self.suite: Suite | None = None
         self._polygon = np.zeros((0, 2))
@@ -57,6 +60,13 @@ class PlaneTab(Panel):
         self.fill(self.notice, row(drawing, results))
         self._moved()
         self._survey()
+
+    @staticmethod
+    def fits(subject: Subject) -> bool:
+        return subject.samples.flat.shape[1] == 2
+
+    def follow(self) -> str | None:
+        return self.follow_witness(self.show)
 
     def show(self, witness: Witness) -> None:
         """Go to a witness: its inputs, its criterion and, if an LP found it, the feasible polygon."""
@@ -141,6 +151,6 @@ class PlaneTab(Panel):
 
 
 def _criteria(*chosen: Criterion) -> dict[str, Criterion]:
-    """The six with their defaults, and any other that a witness brings."""
-    criteria = [*(kind() for kind in CRITERIA.values()), *chosen]
+    """Each kind with their defaults, and any other that a witness brings."""
+    criteria = [*(first_of(kind) for kind in CRITERIA.values()), *chosen]
     return {repr(criterion).removesuffix("()"): criterion for criterion in criteria}

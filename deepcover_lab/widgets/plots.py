@@ -7,9 +7,9 @@ import ipywidgets
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError
 from deepcover_lab.results import NotFound, Witness
-from deepcover_lab.views import charts
-from deepcover_lab.views.coverage_map import CoverageMap, legend_html
-from deepcover_lab.widgets.host import BokehHost
+from deepcover_lab.views.suite import charts
+from deepcover_lab.views.suite.coverage_map import CoverageMap, legend_html
+from deepcover_lab.widgets.kit.host import BokehHost
 
 
 def plot_distances(*suites: Suite) -> BokehHost:

@@ -1,7 +1,7 @@
 """The Step tab: a debugger for any two inputs, a layer at a time."""
 
 import threading
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import ipywidgets as w
@@ -13,30 +13,31 @@ from deepcover_lab.errors import InputError
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import palette, trace as views
 from deepcover_lab.views.canvas import escape
-from deepcover_lab.views.heatmap import Heatmap, Mark, Row, flipped, signed
+from deepcover_lab.views.heatmap import Heatmap, Mark, Panel, Row, flipped
 from deepcover_lab.views.mosaic import Mosaic
 from deepcover_lab.widgets.cause_card import CauseCard
-from deepcover_lab.widgets.host import BokehHost
-from deepcover_lab.widgets.panel import Panel
-from deepcover_lab.widgets.picker import Picker
-from deepcover_lab.widgets.style import card, controls, hidden, set_visible, styled
+from deepcover_lab.widgets.kit.host import BokehHost
+from deepcover_lab.widgets.kit.picker import Picker
+from deepcover_lab.widgets.kit.style import card, controls, hidden, set_visible, styled
+from deepcover_lab.widgets.tabs import Tab
 
 HINT = "Orange is + and blue is −. Click a neuron; drag or shift-click to edit several."
 MOST_OUTLINES = 60  # more would hide the values; they are still listed
 SHOWN = {"u, before": "u", "v, activated": "v"}
 
 
-class StepTab(Panel):
+class StepTab(Tab):
     """`trace` is on show, at the layer `layer.value` and its neuron `neuron.value`."""
 
-    def __init__(self, subject: Subject) -> None:
-        super().__init__()
-        self.subject = subject
+    place = 10
+
+    def __init__(self, subject: Subject, lab: Any = None) -> None:
+        super().__init__(subject, lab)
         self.trace: Trace | None = None
         self.chosen: list[int] = []  # the neurons that an edit applies to
         self._drawing = threading.RLock()  # traces arrive on the worker's thread, steps on the kernel's
         self._profiler = self.new_worker()
-        self._mosaics: dict[tuple[str, int], Mosaic] = {}
+        self._mosaic = lru_cache(16)(lambda layer, page: Mosaic(subject.layer(layer), page))
         self._heatmap = Heatmap(["at x1", "at x2", "changed sign"], self.guarded(self._picked), 820)
         self.host = BokehHost(self._heatmap.figure)
         self.table, self.heading, self.effect, self.profile = (styled(w.HTML(), "dc-trace") for _ in range(4))
@@ -58,6 +59,9 @@ class StepTab(Panel):
         styles = hidden(views.styled(""))  # once: a new <style> at each step would restyle the whole page
         self.fill(styles, inputs, self.notice, styled(self._body, "dc-suite"))
         self.show(0, min(1, len(subject.x) - 1))
+
+    def follow(self) -> str | None:
+        return None if self.lab.explaining else self.follow_witness(self.show)
 
     def show(self, x1: Any, x2: Any = None) -> None:
         """Takes what `trace` takes: two inputs or their numbers, a Witness, or one mislabelled input."""
@@ -210,7 +214,7 @@ class StepTab(Panel):
             mosaic = self._mosaic(layer.name, self._mosaic(layer.name, 0).page_of(self.neuron.value))
             values = (layer.u1, layer.u2) if kind == "u" else (layer.v1, layer.v2)
             scale = float(np.abs(values).max())
-            panels = [signed(x, kind, scale) for x in values] + [flipped(layer.u1, layer.u2)]
+            panels = [Panel(x, kind, scale) for x in values] + [flipped(layer.u1, layer.u2)]
             self._heatmap.show([Row(mosaic, panels)])
             self._caption.value = escape(_caption(mosaic))
             marks = [Mark(layer.name, self.chosen, palette.CONDITION)]
@@ -218,18 +222,9 @@ class StepTab(Panel):
                 marks += [Mark(layer.name, neurons, colour, 2)] * (len(neurons) <= MOST_OUTLINES)
             self._heatmap.mark(marks[::-1])
 
-    def _mosaic(self, layer: str, page: int) -> Mosaic:
-        if (layer, page) not in self._mosaics:
-            self._mosaics[layer, page] = Mosaic(self.subject.layer(layer), page)
-        return self._mosaics[layer, page]
-
 
 def _caption(mosaic: Mosaic) -> str:
-    layer, shown = mosaic.layer, mosaic.channels
-    parts = [f"{layer.name}: {' × '.join(map(str, layer.shape))} neurons, {layer.activation}"]
-    if mosaic.pages > 1:
-        kind = "channels" if mosaic.has_maps else "neurons"
-        parts.append(f"{kind} {shown[0]} to {shown[-1]}, around the chosen neuron")
-    if mosaic.stride > 1:
-        parts.append(f"one row and column in {mosaic.stride}")
-    return "; ".join(parts)
+    layer = mosaic.layer
+    return "; ".join(
+        [f"{layer.name}: {' × '.join(map(str, layer.shape))} neurons, {layer.activation}", *mosaic.omissions]
+    )

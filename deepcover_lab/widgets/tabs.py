@@ -1,26 +1,60 @@
-"""Tabs that are built when first wanted, and brought up to date only while on show."""
+"""The lab's tabs. Each is built when first wanted, and follows the lab only while on show."""
 
+import pkgutil
 import threading
 from collections.abc import Callable
-from typing import Any
+from importlib import import_module
+from pathlib import Path
+from typing import Any, ClassVar
 
-import ipywidgets as widgets
+import ipywidgets as w
 
-from deepcover_lab.widgets import style
+from deepcover_lab.results import NotFound
+from deepcover_lab.subject import Subject
+from deepcover_lab.widgets.kit.panel import Panel
+from deepcover_lab.widgets.kit.style import MessageBox
+
+TABS: dict[str, type["Tab"]] = {}
+KEPT = "Explore has no witness for its pair, so this tab keeps the inputs that it had."
 
 
-class LazyTabs(widgets.Tab):
-    """`update(title, content)` may return a note. It goes in `message`, as does any error."""
+class Tab(Panel):
+    """A subclass, such as `StepTab`, registers itself under its name less "Tab". Alone in a cell it has no `lab`."""
 
-    def __init__(
-        self, makers: dict[str, Callable[[], Any]], update: Callable[[str, Any], str | None]
-    ) -> None:
-        self._makers, self._update = makers, update
-        self._built: dict[str, Any] = {}
+    place: ClassVar[int] = 100  # from the left
+
+    def __init_subclass__(cls) -> None:
+        TABS[cls.__name__.removesuffix("Tab")] = cls
+
+    def __init__(self, subject: Subject, lab: Any = None) -> None:
+        self.subject, self.lab = subject, lab
+        super().__init__()
+
+    @staticmethod
+    def fits(subject: Subject) -> bool:
+        return True
+
+    def follow(self) -> str | None:
+        """Catch up with the lab, and perhaps give a note to show above the tabs."""
+        return None
+
+    def follow_witness(self, show: Callable[[Any], object]) -> str | None:
+        if self.lab.witness is not None:
+            show(self.lab.witness)
+        return KEPT if self.lab.error or isinstance(self.lab.result, NotFound) else None
+
+
+class Tabs(w.Tab):
+    def __init__(self, lab: Any) -> None:
+        for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+            if module.name.endswith("_tab"):
+                import_module(f"{__package__}.{module.name}")
+        titles = sorted(
+            (title for title in TABS if TABS[title].fits(lab.subject)), key=lambda t: TABS[t].place
+        )
+        self._lab, self._lock, self.message = lab, threading.RLock(), MessageBox()
         self._notes: dict[str, str | None] = {}  # of the tabs that are up to date
-        self._lock = threading.RLock()
-        self.message = style.MessageBox()
-        super().__init__([widgets.VBox() for _ in makers], titles=list(makers))
+        super().__init__([w.VBox() for _ in titles], titles=titles)
         self.observe(self._refresh, "selected_index")
 
     @property
@@ -28,16 +62,15 @@ class LazyTabs(widgets.Tab):
         return self.titles[self.selected_index or 0]
 
     def get(self, title: str) -> Any:
-        """The tab's content, built and up to date; None if there is no such tab."""
+        """The tab, built and up to date; None if it does not fit the subject."""
+        if title not in self.titles:
+            return None
         with self._lock:
-            if title not in self._makers:
-                return None
-            if title not in self._built:
-                self._built[title] = self._makers[title]()
-                self.children[self.titles.index(title)].children = [self._built[title]]
+            page = self.children[self.titles.index(title)]
+            page.children = page.children or [TABS[title](self._lab.subject, self._lab)]
             if title not in self._notes:
-                self._notes[title] = self._update(title, self._built[title])
-            return self._built[title]
+                self._notes[title] = page.children[0].follow()
+            return page.children[0]
 
     def outdate(self) -> None:
         with self._lock:

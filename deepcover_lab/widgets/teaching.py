@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets as widgets
 
 from deepcover_lab.views.relations import relations_html
-from deepcover_lab.widgets import style
+from deepcover_lab.widgets.kit import style
 
 CONDITIONS = ("kettle", "cup", "coffee")
 ROWS = list(product((True, False), repeat=len(CONDITIONS)))

@@ -7,8 +7,8 @@ import ipywidgets, numpy as np
 from bokeh.layouts import row
 from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
-from deepcover_lab.widgets.host import BokehHost
-from deepcover_lab.widgets.worker import Worker
+from deepcover_lab.widgets.kit.host import BokehHost
+from deepcover_lab.widgets.kit.worker import Worker
 
 heard = []
 

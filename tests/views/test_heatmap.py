@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from deepcover_lab.network.graph import Layer
-from deepcover_lab.views.heatmap import Heatmap, Row, flipped, signed
+from deepcover_lab.views.heatmap import Heatmap, Panel, Row, flipped
 from deepcover_lab.views.mosaic import CELLS, Mosaic, coordinates
 
 SHAPES = [((70,), False), ((9, 5), False), ((6, 7, 5), False), ((5, 6, 7), True), ((40, 40, 50), False)]
@@ -30,7 +30,7 @@ def test_three_million_neurons_send_one_small_page_and_lose_no_flip_on_it():
     u1 = np.ones(layer.size, np.float32)
     u2 = u1.copy()
     u2[layer.grid[1, 1, 0]] = -1  # between the rows and columns that are drawn
-    heatmap = Heatmap(["x1", "flipped"])
-    heatmap.show([Row(Mosaic(layer), [signed(u1), flipped(u1, u2)])])
+    heatmap = Heatmap(["x1", "flipped"], print)
+    heatmap.show([Row(Mosaic(layer), [Panel(u1, "u"), flipped(u1, u2)])])
     assert all(image.size <= CELLS for image in heatmap.figure.select_one({"name": "images"}).data["image"])
     assert len(heatmap._dots.data["x"]) == 1

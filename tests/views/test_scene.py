@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import deepcover_lab as dc
+from deepcover_lab.debug.scene import Scene
 from deepcover_lab.views.inputs import as_rgb
-from deepcover_lab.views.scene import Scene
 from deepcover_lab.views.verdict import checks
 
 

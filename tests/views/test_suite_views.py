@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.views.coverage_map import CoverageMap
+from deepcover_lab.views.suite.coverage_map import CoverageMap
 from deepcover_lab.views.tables import suite_html, suite_rows
 
 
@@ -30,7 +30,7 @@ def test_the_table_has_the_decisive_share_beside_every_coverage(suite):
 
 
 def test_a_name_stays_text_in_the_table(suite):
-    assert "<i>" not in suite_html(replace(suite, about=replace(suite.metadata, name="<i>")))
+    assert "<i>" not in suite_html(replace(suite, metadata=replace(suite.metadata, name="<i>")))
 
 
 def test_the_distance_curve_counts_adversarial_witnesses(suite):

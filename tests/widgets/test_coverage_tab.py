@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 import deepcover_lab as dc
@@ -16,8 +18,8 @@ def opened():
 
 @pytest.fixture
 def tab(subject, opened):
-    tab = CoverageTab(subject, lambda *arguments: opened.append(arguments))
-    tab.controls.sample.value = 20
+    tab = CoverageTab(subject, SimpleNamespace(show=lambda *arguments: opened.append(arguments)))
+    tab.controls["sample"].value = 20
     yield tab
     tab.close()
 
@@ -46,17 +48,17 @@ def test_gaps_are_filled_only_while_the_controls_match(tab, subject):
     press(tab, "Measure")
     measured = tab.suite
     assert measured.covered == dc.measure(subject, sample=20).covered
-    tab.controls.criterion.value = "DS"
+    tab.controls["criterion"].value = "DS"
     assert tab.buttons["Resume"].disabled and "controls have changed" in tab.status.value
-    tab.controls.criterion.value = "SS"
+    tab.controls["criterion"].value = "SS"
     press(tab, "Resume")
     assert set(measured.witnesses) < set(tab.suite.witnesses)
 
 
 def test_the_list_and_the_gallery_open_pairs(tab, opened):
-    tab.controls.goal.value = "adversarial"
+    tab.controls["goal"].value = "adversarial"
     press(tab, "Generate")
-    tab.view.pairs.pair.index = 2
+    tab.view.pairs["pair"].index = 2
     tab.view.pairs.button.click()
     tab.view.gallery.cards.pick(0)
     adversarial = [w for w in tab.suite.witnesses if w.adversarial]
@@ -74,7 +76,7 @@ def test_the_further_plots_are_drawn_on_request(tab):
 
 def test_a_mistake_shows_in_the_widget_and_leaves_no_old_picture(tab):
     press(tab, "Measure")
-    tab.controls.radius.value = 7
+    tab.controls["radius"].value = 7
     press(tab, "Generate")
     assert "radius must be" in tab.notice.value
     assert tab.suite is None and not tab.buttons["Generate"].disabled

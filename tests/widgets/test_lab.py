@@ -10,7 +10,7 @@ import pytest
 import deepcover_lab as dc
 from deepcover_lab.models.keras.backend import keras
 from deepcover_lab.views.display import picture
-from deepcover_lab.widgets.controls import read_neurons, write_neurons
+from deepcover_lab.widgets.explore.controls import read_neurons, write_neurons
 
 HOSTILE = "<img src=x onerror=alert(1)>$$'"
 
@@ -70,7 +70,7 @@ def test_every_clause_is_ticked_and_the_python_line_gives_the_same_witness(lab, 
     lab.choose(criterion=criterion, radius=0.2)
     witness = lab.wait()
     assert witness and "✗" not in text(lab) and text(lab).count("✓") >= 2
-    again = eval(lab._choices.code(), {"dc": dc, "subject": mnist})
+    again = eval(lab.query.code(), {"dc": dc, "subject": mnist})
     assert again.criterion == witness.criterion
     np.testing.assert_array_equal(again.x2, witness.x2)
 
@@ -195,7 +195,7 @@ def test_hidden_tabs_are_built_late_and_catch_up(lab):
     lab.wait()
     assert "hidden1[1] is" not in old
     lab.tab = "LP"
-    lab._tabs._built["LP"].wait()
+    lab.lp.wait()
     assert "hidden1[1] is" in text(lab)
     assert lab.plane is None
 
@@ -274,7 +274,7 @@ def test_users_names_stay_text(open_lab):
     assert lab.lp.wait()
     for page in (text(lab), picture(witness)):
         assert "&lt;img" in page and "<img src=x" not in page and "$$" not in page
-    assert eval(lab._choices.code(), {"dc": dc, "subject": subject}).condition == lab.condition
+    assert eval(lab.query.code(), {"dc": dc, "subject": subject}).condition == lab.condition
 
 
 def test_a_large_colour_model_turns_to_the_page_of_its_condition(open_lab):

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.widgets.choices import Choices
+from deepcover_lab.debug.query import Query
 
 HOSTILE = "<img src=x>"
 
@@ -51,9 +51,9 @@ def test_the_pages_show_each_mistake_once(subject, open_lab):
 
 
 def test_a_search_that_ends_later_leaves_the_mistake_on_show(subject, open_lab, monkeypatch):
-    lab, release, search = open_lab(subject), threading.Event(), Choices.search
+    lab, release, search = open_lab(subject), threading.Event(), Query.search
     lab.wait()
-    monkeypatch.setattr(Choices, "search", lambda *arguments: release.wait(30) and search(*arguments))
+    monkeypatch.setattr(Query, "search", lambda *arguments: release.wait(30) and search(*arguments))
     lab.goal = "closest"
     lab.explain(number := int((subject.y != subject.predictions).argmax()))
     release.set()

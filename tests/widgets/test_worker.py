@@ -4,7 +4,7 @@ import weakref
 
 import pytest
 
-from deepcover_lab.widgets.worker import Worker
+from deepcover_lab.widgets.kit.worker import Worker
 
 
 class Bench:

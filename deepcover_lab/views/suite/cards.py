@@ -6,19 +6,13 @@ import numpy as np
 
 from deepcover_lab.coverage.metadata import Metadata
 from deepcover_lab.coverage.suite import Suite
-from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.arrays import Shape
 from deepcover_lab.results import Witness
+from deepcover_lab.views.inputs import shares
 from deepcover_lab.views.names import pair_name
 from deepcover_lab.views.thumbnails import pair_thumbnails
 
 SHOWN_COLUMNS = 3
-STYLE = """<style>
-.dc-witness { font-size: 12px; line-height: 1.4; overflow-wrap: anywhere; font-variant-numeric: tabular-nums; }
-.dc-witness .dc-pictures { display: grid; grid-template-columns: repeat(3, 1fr); gap: 4px; margin-bottom: 4px; }
-.dc-witness .dc-pictures img { width: 100%; max-height: 120px; image-rendering: pixelated; border-radius: 3px;
-  background: #8882; }
-.dc-witness .dc-faint { opacity: .75; }
-</style>"""
 
 
 def adversarial_examples(suite: Suite) -> list[Witness]:
@@ -35,8 +29,9 @@ def adversarial_examples(suite: Suite) -> list[Witness]:
 
 
 def card_html(witness: Witness, metadata: Metadata) -> str:
-    """Needs `STYLE` on the page."""
-    inputs = _pictures(witness, metadata) if metadata.picture else _columns(witness, metadata)
+    inputs = (
+        _pictures(witness, metadata, metadata.picture) if metadata.picture else _columns(witness, metadata)
+    )
     labels = " → ".join(metadata.class_names[label] for label in witness.labels or ())
     facts = f"distance {witness.distance:.3g}, {'decisive' if witness.decisive else 'not decisive'}"
     return (
@@ -46,21 +41,13 @@ def card_html(witness: Witness, metadata: Metadata) -> str:
     )
 
 
-def _shares(x: Array, metadata: Metadata) -> Array:
-    return (x.ravel() - metadata.low) / np.where(
-        metadata.high > metadata.low, metadata.high - metadata.low, 1
-    )
-
-
-def _pictures(witness: Witness, metadata: Metadata) -> str:
-    images = pair_thumbnails(
-        _shares(witness.x1, metadata), _shares(witness.x2, metadata), metadata.picture or ()
-    )
+def _pictures(witness: Witness, metadata: Metadata, picture: Shape) -> str:
+    images = pair_thumbnails(shares(witness.x1, metadata), shares(witness.x2, metadata), picture)
     return f"<div class='dc-pictures'>{''.join(images.values())}</div>"
 
 
 def _columns(witness: Witness, metadata: Metadata) -> str:
-    moves = np.abs(_shares(witness.x2, metadata) - _shares(witness.x1, metadata))
+    moves = np.abs(shares(witness.x2, metadata) - shares(witness.x1, metadata))
     changed = np.argsort(-moves, kind="stable")[: np.count_nonzero(moves)]
     lines = [
         f"{escape(metadata.columns[i] if metadata.columns else f'x[{i}]')}: "

@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Callable
-from functools import wraps
 from typing import Any, TypeVar
 
 import ipywidgets as widgets
@@ -29,12 +28,9 @@ def styled(widget: W, *classes: str) -> W:
     return widget
 
 
-def heading(title: str, note: str = "") -> widgets.HTML:
-    return widgets.HTML(heading_html(title, note))
-
-
 def card(title: str, *children: widgets.Widget, note: str = "") -> widgets.VBox:
-    return styled(widgets.VBox([heading(title, note), *children]), "dc-card")
+    heading = [widgets.HTML(heading_html(title, note))] if title else []
+    return styled(widgets.VBox([*heading, *children]), "dc-card")
 
 
 def row(*children: widgets.Widget) -> widgets.Box:
@@ -45,11 +41,6 @@ def row(*children: widgets.Widget) -> widgets.Box:
 def controls(*children: widgets.Widget) -> widgets.Box:
     """A wrapping line of controls, each with its description above it."""
     return styled(widgets.Box(children), "dc-controls")
-
-
-def sized(control: W, width: int) -> W:
-    control.layout.width = f"{width}px"
-    return control
 
 
 def set_visible(widget: widgets.DOMWidget, visible: bool) -> None:
@@ -81,10 +72,9 @@ class MessageBox(widgets.HTML):
 
 
 def guarded(callback: Callable[..., object], on_error: Callable[[Exception], object]) -> Callable[..., None]:
-    @wraps(callback)
-    def run(*arguments: Any, **options: Any) -> None:
+    def run(*arguments: Any) -> None:
         try:
-            callback(*arguments, **options)
+            callback(*arguments)
         except Exception as error:
             on_error(error)
 

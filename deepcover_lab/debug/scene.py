@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from deepcover_lab.criteria.changes import Statistics
-from deepcover_lab.criteria.features import Feature
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
@@ -48,31 +47,18 @@ class Scene:
     @classmethod
     def of(cls, subject: Subject, witness: Witness) -> "Scene":
         first, second = frames(subject, np.stack([witness.x1, witness.x2]))
-        stats = stats_around(subject, witness)
-        field = (
-            subject.network.receptive_field(witness.decision.layer, np.array(witness.decision.neurons))
-            if subject.domain.picture
-            else None
-        )
-        edges, held = _edges(subject, witness, first, second)
-        return cls(
-            subject, witness, first, second, stats, edges, held, _events(subject, witness, stats), field
-        )
+        condition, decision, field = witness.condition, witness.decision, None
+        ranges = subject.profile.ranges if witness.criterion.needs_reference else None
+        stats = subject.profile.statistics([condition.layer, decision.layer], ranges)
+        if subject.domain.picture:
+            field = subject.network.receptive_field(decision.layer, np.array(decision.neurons))
+        (edges, held), events = _edges(subject, witness, first, second), _events(subject, witness, stats)
+        return cls(subject, witness, first, second, stats, edges, held, events, field)
 
     def at(self, position: float) -> Frame:
         if position in (0, 1):
             return self.second if position else self.first
         return frames(self.subject, blend(self.witness, np.array([position])))[0]
-
-    def values(self, feature: Feature) -> tuple[Array, Array, Statistics]:
-        neurons = np.array(feature.neurons)
-        u1, u2 = (frame.u[feature.layer][neurons] for frame in (self.first, self.second))
-        return u1, u2, self.stats[feature.layer].take(neurons)
-
-
-def stats_around(subject: Subject, witness: Witness) -> dict[str, Statistics]:
-    ranges = subject.profile.ranges if witness.criterion.needs_reference else None
-    return subject.profile.statistics([witness.condition.layer, witness.decision.layer], ranges)
 
 
 def frames(subject: Subject, x: Array) -> list[Frame]:

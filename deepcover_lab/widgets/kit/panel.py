@@ -3,15 +3,12 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import ipywidgets as w
 
-from deepcover_lab.widgets import style
-from deepcover_lab.widgets.worker import Worker
-
-STYLE = f"<style>{Path(__file__).with_name('panel.css').read_text(encoding='utf-8')}</style>"
+from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.kit.worker import Worker
 
 
 class Panel(w.VBox):
@@ -22,7 +19,7 @@ class Panel(w.VBox):
         self._here = threading.local()
         super().__init__()
         self.notice = style.MessageBox()
-        self._worker = self.new_worker()
+        self.worker = self.new_worker()
         style.styled(self, "dc-lab", "dc-panel", "tex2jax_ignore", "mathjax_ignore")
 
     def __repr__(self) -> str:
@@ -30,14 +27,14 @@ class Panel(w.VBox):
         return f"<{type(self).__name__}>"
 
     def fill(self, *children: w.Widget) -> None:
-        self.children = [style.stylesheet(), style.hidden(STYLE), *children]
+        self.children = [style.stylesheet(), *children]
 
     def new_worker(self) -> Worker:
         self._workers.append(Worker())
         return self._workers[-1]
 
     def work(self, job: Callable[[], Any], done: Callable[[Any], object], on: Worker | None = None) -> None:
-        (on or self._worker).submit(lambda _cancelled: job(), done, self.fail)
+        (on or self.worker).submit(lambda _cancelled: job(), done, self.fail)
 
     def wait(self, timeout: float | None = None) -> bool:
         """Block until the background work is done and shown. False if a part of it outlasts `timeout` seconds."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import ipywidgets as ui
 
-from deepcover_lab.widgets import style
-from deepcover_lab.widgets.picker import Picker
+from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.kit.picker import Picker
 
 
 class Gallery(ui.VBox):

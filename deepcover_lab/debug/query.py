@@ -1,4 +1,4 @@
-"""The lab's choices: the arguments of one `cover` call, always valid together."""
+"""A query: the arguments of one `cover` call, always valid together."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,21 +10,22 @@ import numpy as np
 from deepcover_lab.coverage.one_pair import checked_pair, cover
 from deepcover_lab.criteria.criteria import SS, Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
+from deepcover_lab.debug.scene import FEW_NEURONS
 from deepcover_lab.errors import InputError, check_choice, check_number
 from deepcover_lab.lp.modelling import solver_named
-from deepcover_lab.results import NotFound, Witness
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.results import Outcome, Witness
+from deepcover_lab.search.confirm import reconfirm
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.search.setup import METHODS, RADIUS
 from deepcover_lab.subject import Subject
-from deepcover_lab.views.mosaic import coordinates
-from deepcover_lab.views.scene import FEW_NEURONS
 
 LARGE_OMEGA = 0.005
 OPENING_TRIES = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
+class Query:
     criterion: Criterion
     condition: Feature
     decision: Feature
@@ -36,7 +37,7 @@ class Choices:
     constraints: Callable[[Any], Any] | None = None
 
     @classmethod
-    def first(cls, subject: Subject) -> "Choices":
+    def first(cls, subject: Subject) -> "Query":
         """Some pair: of the first two layers or, in a large model, after the smallest."""
         if not subject.adjacent:
             raise InputError("This model has one layer, so it has no pairs. The lab needs a hidden layer.")
@@ -44,7 +45,7 @@ class Choices:
         source, target = (subject.adjacent if subject.network.is_small else by_size)[0]
         return cls(SS(0.0 if subject.network.is_small else LARGE_OMEGA), *some_pair(subject, source, target))
 
-    def revised(self, subject: Subject, **changes: Any) -> "Choices":
+    def revised(self, subject: Subject, **changes: Any) -> "Query":
         """With these changes, checked. If just one of the two features is given, the other follows it."""
         for name in changes:
             check_choice("option", name, NAMES)
@@ -54,10 +55,10 @@ class Choices:
         if "condition" not in changes:
             if self.criterion.whole_layer and not criterion.whole_layer:
                 condition = Feature(condition.layer, ())
-            condition = _condition_for(subject, as_feature(decision, layers), condition)
+            condition = _partner(subject, as_feature(decision, layers), "condition", condition)
             condition = condition.layer if criterion.whole_layer else condition  # type: ignore[assignment]
         elif "decision" not in changes:
-            decision = _decision_for(subject, as_feature(condition, layers), decision)
+            decision = _partner(subject, as_feature(condition, layers), "decision", decision)
         condition, decision = checked_pair(subject, criterion, condition, decision)
         check_choice("goal", new.goal, GOALS)
         check_choice("method", new.method, METHODS)
@@ -85,9 +86,10 @@ class Choices:
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in NAMES[3:]}
 
-    def search(self, subject: Subject, cancelled: Callable[[], bool]) -> Witness | NotFound:
-        condition = self.condition.layer if self.criterion.whole_layer else self.condition
-        return cover(subject, self.criterion, condition, self.decision, **self.options, cancelled=cancelled)
+    def search(self, subject: Subject, cancelled: Callable[[], bool]) -> Outcome:
+        return cover(
+            subject, self.criterion, self.condition, self.decision, **self.options, cancelled=cancelled
+        )
 
     def code(self) -> str:
         """The call that `search` makes."""
@@ -98,33 +100,28 @@ class Choices:
             value = value.item() if isinstance(value, np.generic) else value
             if not isinstance(value, str | int | float | None):
                 arguments.append(f"{name}=lab.{name}")
-            elif value != getattr(Choices, name):
+            elif value != getattr(Query, name):
                 arguments.append(f"{name}={value!r}")
         return f"dc.cover({', '.join(arguments)})"
 
-    def opening(
-        self, subject: Subject, cancelled: Callable[[], bool]
-    ) -> tuple["Choices", Witness | NotFound]:
+    def opening(self, subject: Subject, cancelled: Callable[[], bool]) -> tuple["Query", Outcome]:
         """A pair of the same layers to open on, with its result. Where searches are slow, any witness will do."""
-        tried = []
-        for choices in self._promising(subject):
-            tried.append((choices, result := choices.search(subject, cancelled)))
-            if cancelled() or (result and subject.network.neurons > FEW_NEURONS) or all(_merits(result)):
+        tried, wanted = [], 1 if subject.network.neurons > FEW_NEURONS else None
+        for query in self._promising(subject):
+            tried.append((query, result := query.search(subject, cancelled)))
+            if cancelled() or all(_merits(result)[:wanted]):
                 break
         return max(tried, key=lambda both: _merits(both[1]))
 
-    def _promising(self, subject: Subject) -> Iterator["Choices"]:
+    def _promising(self, subject: Subject) -> Iterator["Query"]:
         """Strong links between undecided neurons."""
         source, target = self.condition.layer, self.decision.layer
         wiring = subject.wiring(source, target)
         before, after = (np.mean(subject.profile.starts.u[name] >= 0, axis=0) for name in (source, target))
         ranked = np.argsort(np.abs(after - 0.5) + (wiring.counts == 0), kind="stable")
         for decision in ranked[: min(OPENING_TRIES, np.count_nonzero(wiring.counts))].tolist():
-            pull = (
-                np.abs(subject.network.feature_slopes(target, np.array([[decision]]), source)[0])
-                * before
-                * (1 - before)
-            )
+            slopes = subject.network.feature_slopes(target, np.array([[decision]]), source)[0]
+            pull = np.abs(slopes) * before * (1 - before)
             feeding = wiring.conditions_of(np.array([decision]))
             pair = {"decision": (target, decision)}
             if not self.criterion.whole_layer:
@@ -132,14 +129,14 @@ class Choices:
             yield self.revised(subject, **pair)
 
 
-NAMES = tuple(field.name for field in fields(Choices))
+NAMES = tuple(field.name for field in fields(Query))
 
 
-def _merits(result: Witness | NotFound) -> tuple[bool, ...]:
+def _merits(result: Outcome) -> tuple[bool, ...]:
     """Found; decisive; and with a condition that is active at x1, so that its part in the change is plain."""
     if not isinstance(result, Witness) or result.subject is None:
         return (False,)
-    layer, neurons = result.condition.layer, _array(result.condition)
+    layer, neurons = result.condition.layer, list(result.condition.neurons)
     return True, result.decisive, bool((result.subject.values(result.x1[None])[layer][0, neurons] >= 0).any())
 
 
@@ -152,40 +149,50 @@ def some_pair(subject: Subject, source: str, target: str) -> tuple[Feature, Feat
     return _among(subject, source, feeding, Feature(source, ())), Feature(target, (decision,))
 
 
-def _condition_for(subject: Subject, decision: Feature, old: Feature) -> Feature:
-    sources = [a for a, b in subject.adjacent if b == decision.layer]
-    if not sources:
-        raise InputError(f"No layer feeds {decision.layer!r}, so it has no decisions. Choose a later layer.")
-    source = old.layer if old.layer in sources else sources[-1]
-    return _among(
-        subject, source, subject.wiring(source, decision.layer).conditions_of(_array(decision)), old
-    )
+def _partner(subject: Subject, feature: Feature, role: str, old: Feature) -> Feature:
+    """A condition for a decision, or a decision for a condition: `old`, or one like it."""
+    name, neurons = feature.layer, np.array(feature.neurons)
+    if role == "condition":
+        layers = [a for a, b in reversed(subject.adjacent) if b == name]
+        if not layers:
+            raise InputError(f"No layer feeds {name!r}, so it has no decisions. Choose a later layer.")
+        source = old.layer if old.layer in layers else layers[0]
+        return _among(subject, source, subject.wiring(source, name).conditions_of(neurons), old)
+    layers = [b for a, b in subject.adjacent if a == name]
+    if not layers:
+        raise InputError(f"{name!r} feeds no layer, so it has no conditions. Choose an earlier one.")
+    target = old.layer if old.layer in layers else layers[0]
+    return _among(subject, target, subject.wiring(name, target).decisions_of(neurons), old)
 
 
-def _decision_for(subject: Subject, condition: Feature, old: Feature) -> Feature:
-    targets = [b for a, b in subject.adjacent if a == condition.layer]
-    if not targets:
-        raise InputError(
-            f"{condition.layer!r} feeds no layer, so it has no conditions. Choose an earlier one."
-        )
-    target = old.layer if old.layer in targets else targets[0]
-    return _among(
-        subject, target, subject.wiring(condition.layer, target).decisions_of(_array(condition)), old
-    )
-
-
-def _among(subject: Subject, name: str, connected: np.ndarray, old: Feature) -> Feature:
+def _among(subject: Subject, name: str, connected: Array, old: Feature) -> Feature:
     """The old feature if it is connected; else the middle connected neuron, of its channel if possible."""
     if not len(connected):
         raise InputError(f"No neuron of {name!r} is connected to that choice. Choose another neuron.")
-    kept = _array(old) if old.layer == name else np.zeros(0, int)
+    kept = old.neurons if old.layer == name else ()
     if np.isin(kept, connected).any():
         return old
-    rows, columns, channels = coordinates(subject.layer(name), connected)
-    wanted = coordinates(subject.layer(name), kept[0])[2] if len(kept) else 0
+    grid = subject.layer(name).grid
+    rows, columns, channels = np.nonzero(np.isin(grid, connected))
+    wanted = np.argwhere(grid == kept[0])[0, 2] if len(kept) else 0
     off_centre = np.abs(rows - rows.mean()) + np.abs(columns - columns.mean())
-    return Feature(name, (int(connected[np.lexsort([off_centre, channels != wanted])[0]]),))
+    return Feature(
+        name, (int(grid[rows, columns, channels][np.lexsort([off_centre, channels != wanted])[0]]),)
+    )
 
 
-def _array(feature: Feature) -> np.ndarray:
-    return np.array(feature.neurons, int)
+def replayed(subject: Subject, witness: Any) -> Witness:
+    """The witness itself if it is this subject's; else the same two inputs, confirmed on this subject."""
+    if not isinstance(witness, Witness):
+        raise InputError(
+            f"The lab shows a Witness, such as dc.cover returns, not a {type(witness).__name__}."
+        )
+    if witness.subject is subject:
+        return witness
+    checked_pair(subject, witness.criterion, witness.condition, witness.decision)
+    start = subject.samples.index_of(witness.x1)
+    ranges = subject.profile.ranges if witness.criterion.needs_reference else None
+    [confirmed] = reconfirm(subject, [replace(witness, start=None if start < 0 else start)], ranges)
+    if not isinstance(confirmed, Witness):
+        raise InputError("On this lab's model those two inputs do not cover their pair. Search for it again.")
+    return confirmed

@@ -9,8 +9,7 @@ import ipywidgets as ui
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError
 from deepcover_lab.export.report import write_report
-from deepcover_lab.widgets import style
-from deepcover_lab.widgets.style import sized
+from deepcover_lab.widgets.kit import style
 
 
 class SaveBox(ui.VBox):
@@ -19,12 +18,13 @@ class SaveBox(ui.VBox):
     def __init__(self, current_suite: Callable[[], Any]) -> None:
         self._current_suite = current_suite
         self._written: set[Path] = set()
-        self.file_name, self.message = ui.Text("coverage", description="File name"), style.MessageBox()
+        self.file_name = ui.Text("coverage", description="File name", layout={"width": "220px"})
+        self.message = style.MessageBox()
         self.save = ui.Button(description="Save suite", icon="save")
         self.report = ui.Button(description="Write report", icon="file")
         self.save.on_click(self.message.guard(lambda _: self._write(".npz", Suite.save)))
         self.report.on_click(self.message.guard(lambda _: self._write(".html", write_report)))
-        super().__init__([style.controls(sized(self.file_name, 220), self.save, self.report), self.message])
+        super().__init__([style.controls(self.file_name, self.save, self.report), self.message])
 
     def begin_run(self) -> None:
         self._written.clear()

@@ -14,12 +14,10 @@ from bokeh.models import ColumnDataSource, CustomJSHover, FixedTicker, HoverTool
 from deepcover_lab.coverage.metadata import Total
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.features import Feature
-from deepcover_lab.results import NotFound, Obstacle, Witness
+from deepcover_lab.results import NotFound, Obstacle, Outcome
 from deepcover_lab.views import palette
-from deepcover_lab.views.charts import blank_figure
+from deepcover_lab.views.suite.charts import blank_figure
 from deepcover_lab.views.tables import layers_name
-
-Result = Witness | NotFound
 
 OUTCOMES = {
     "not chosen": "#00000000",
@@ -36,7 +34,7 @@ MAX_EMPTY_TILES = 20_000
 MAX_RULED_SIDE = 70
 
 
-def outcome(result: Result) -> str:
+def outcome(result: Outcome) -> str:
     """Two of the user's own inputs may well differ in label, so only a generated one shows as adversarial."""
     if isinstance(result, NotFound):
         return "not found"
@@ -64,7 +62,7 @@ def legend_html(suite: Suite) -> str:
 class CoverageMap:
     """`model` is the Bokeh layout. `update` takes a later state of the same sweep."""
 
-    def __init__(self, suite: Suite, on_pick: Callable[[Result], object] | None = None) -> None:
+    def __init__(self, suite: Suite, on_pick: Callable[[Outcome], object] | None = None) -> None:
         self.panels = {total[:2]: Panel(suite, total) for total in suite.totals}
         figures: list[Any] = [panel.figure for panel in self.panels.values()]
         for panel in self.panels.values() if on_pick else ():
@@ -79,8 +77,8 @@ class CoverageMap:
         self.update(suite)
 
     def update(self, suite: Suite) -> None:
-        results: dict[tuple[str, str], list[Result]] = defaultdict(list)
-        everything: list[Result] = [*suite.witnesses, *suite.not_found]
+        results: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
+        everything: list[Outcome] = [*suite.witnesses, *suite.not_found]
         for result in everything:
             results[result.condition.layer, result.decision.layer].append(result)
         for layers, panel in self.panels.items():
@@ -112,11 +110,11 @@ class Panel:
                 "a tile a pair, by condition" + f" ({tiles:,} of {total.pairs:,})" * (tiles < total.pairs),
                 "",
             )
-        self._cells: dict[int, Result] = {}
+        self._cells: dict[int, Outcome] = {}
         self.source = ColumnDataSource(self._data())
         self.figure = self._draw(*labels)
 
-    def update(self, results: list[Result]) -> None:
+    def update(self, results: list[Outcome]) -> None:
         if len(results) == len(self._cells):
             return
         if self.is_grid:
@@ -128,7 +126,7 @@ class Panel:
             )
         self.source.data = self._data()
 
-    def at(self, x: float, y: float) -> Result | None:
+    def at(self, x: float, y: float) -> Outcome | None:
         """Cell (row, column) is centred on x = column, y = row."""
         down, across = math.floor(y + 0.5), math.floor(x + 0.5)
         if not (0 <= down < self._empty.shape[0] and 0 <= across < self._empty.shape[1]):

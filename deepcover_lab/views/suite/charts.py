@@ -13,6 +13,7 @@ from bokeh.plotting import figure
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.textbook import textbook
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import NotFound, Witness
 from deepcover_lab.views import palette
 from deepcover_lab.views.tables import layers_name
@@ -40,7 +41,7 @@ def blank_figure(title: str, x_label: str, y_label: str, tools: str = "", **opti
     return plot
 
 
-def distance_curve(suite: Suite) -> tuple[np.ndarray, np.ndarray]:
+def distance_curve(suite: Suite) -> tuple[Array, Array]:
     """Distances, and the share of the generated witnesses that are adversarial within each."""
     generated = [witness for witness in suite.witnesses if witness.method != "given"]
     distances, counts = np.unique([w.distance for w in generated if w.adversarial], return_counts=True)
@@ -111,7 +112,7 @@ def lp_sizes_figure(witnesses: Iterable[Witness | NotFound]) -> Any:
     for witness in sorted(solved, key=lambda w: w.subject.layers.index(w.decision.layer) if w.subject else 0):
         by_layer[witness.decision.layer].append(witness.lp)
 
-    def medians(figure_of: Any) -> np.ndarray:
+    def medians(figure_of: Any) -> Array:
         return np.array([np.median([figure_of(lp) for lp in lps]) for lps in by_layer.values()])
 
     papers = [textbook(lp.region, lp.form.low, lp.form.high).constraints for lp, *_ in by_layer.values()]
@@ -147,7 +148,7 @@ def _names(suites: Sequence[Suite]) -> list[str]:
     return [name if counts[name] == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
-def _shares(title: str, groups: list[str], series: Mapping[str, tuple[np.ndarray, str]]) -> Any:
+def _shares(title: str, groups: list[str], series: Mapping[str, tuple[Array, str]]) -> Any:
     plot = _bars(title, "", groups, series, "0.[00]%")
     plot.y_range = Range1d(start=0, end=1.02)
     return plot
@@ -157,7 +158,7 @@ def _bars(
     title: str,
     y_label: str,
     groups: list[str],
-    series: Mapping[str, tuple[np.ndarray, str]],
+    series: Mapping[str, tuple[Array, str]],
     number_format: str,
     floor: float = 0,
 ) -> Any:

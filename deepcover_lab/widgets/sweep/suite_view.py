@@ -6,13 +6,16 @@ import ipywidgets as ui
 from bokeh.models import Spacer
 
 from deepcover_lab.coverage.suite import Suite
-from deepcover_lab.views import cards, charts, tables
-from deepcover_lab.views.coverage_map import CoverageMap, Result, legend_html
-from deepcover_lab.widgets import style
-from deepcover_lab.widgets.gallery import Gallery
-from deepcover_lab.widgets.host import BokehHost
-from deepcover_lab.widgets.pair_list import PairList
-from deepcover_lab.widgets.save_box import SaveBox
+from deepcover_lab.results import Outcome, Witness
+from deepcover_lab.views import tables
+from deepcover_lab.views.suite import cards, charts
+from deepcover_lab.views.suite.coverage_map import CoverageMap, legend_html
+from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.kit.gallery import Gallery
+from deepcover_lab.widgets.kit.host import BokehHost
+from deepcover_lab.widgets.kit.panel import Panel
+from deepcover_lab.widgets.sweep.pair_list import PairList
+from deepcover_lab.widgets.sweep.save_box import SaveBox
 
 PAGE, CARD_WIDTH = 12, 200
 
@@ -20,29 +23,24 @@ PAGE, CARD_WIDTH = 12, 200
 class SuiteView(ui.VBox):
     """`extras` are the controls that fill `extra_plot`. Their news goes beside them, in `extra_news`."""
 
-    def __init__(self, on_pick: Callable[[Result], object], extras: ui.Widget) -> None:
+    def __init__(self, panel: Panel, on_pick: Callable[[Outcome], object], extras: ui.Widget) -> None:
         self.suite: Suite | None = None
         self._map: CoverageMap | None = None
         self._on_pick = on_pick
         self.picked, self.extra_news = style.MessageBox(), style.MessageBox()
         self._headline, self._legend, self._table = (ui.HTML() for _ in range(3))
         self._map_host, self._plots, self.extra_plot = (BokehHost(Spacer()) for _ in range(3))
-        self.pairs, self.files = PairList(on_pick), SaveBox(lambda: self.suite)
-        self.gallery = Gallery(
-            "Adversarial inputs",
-            lambda witness: cards.card_html(witness, self._about),
-            on_pick,
-            PAGE,
-            CARD_WIDTH,
-        )
-        self._live = _card(self._headline, self._legend, self._map_host, self.pairs, self.picked)
-        figures = _card(self._table, self._plots, extras, self.extra_news, self.extra_plot)
+        self.pairs, self.files = PairList(panel, on_pick), SaveBox(lambda: self.suite)
+        self.gallery = Gallery("Adversarial inputs", self._card, on_pick, PAGE, CARD_WIDTH)
+        self._list = style.controls(self.pairs, self.pairs.button)
+        self._live = style.card("", self._headline, self._legend, self._map_host, self._list, self.picked)
+        figures = style.card("", self._table, self._plots, extras, self.extra_news, self.extra_plot)
         self._final = ui.VBox([figures, self.gallery, self.files.add_class("dc-card")])
-        super().__init__([style.hidden(cards.STYLE), self._live, self._final])
+        super().__init__([self._live, self._final])
         self.clear()
 
     def clear(self, keep_map: bool = False) -> None:
-        for part in (self._final, self.pairs):
+        for part in (self._final, self._list):
             style.set_visible(part, False)
         for box in (self.picked, self.extra_news, self.files.message):
             box.clear()
@@ -56,7 +54,7 @@ class SuiteView(ui.VBox):
 
     def draw(self, suite: Suite) -> None:
         """The suite so far."""
-        self.suite, self._about = suite, suite.metadata
+        self.suite, self._metadata = suite, suite.metadata
         if self._map is None:
             self._map = CoverageMap(suite, self._on_pick)
             self._map_host.show(self._map.model)
@@ -64,14 +62,15 @@ class SuiteView(ui.VBox):
         else:
             with self._map_host.hold():
                 self._map.update(suite)
-        self._headline.value = tables.headline_html(suite)
+        self._headline.value = tables.section(tables.headline_html(suite))
         style.set_visible(self._live, True)
 
     def finish(self, suite: Suite) -> None:
         self.draw(suite)
-        self._table.value = tables.by_layer_html(suite)
+        self._table.value = tables.section(tables.by_layer_html(suite))
         self._plots.show(charts.suite_figures(suite))
-        self.pairs.show(suite)
+        self.pairs.fill(suite)
+        style.set_visible(self._list, bool(suite.witnesses or suite.not_found))
         found = cards.adversarial_examples(suite)
         note = (
             "Click one to open it." if found else "None turned up. The goal “adversarial” searches for them."
@@ -80,6 +79,5 @@ class SuiteView(ui.VBox):
         style.set_visible(self.gallery, suite.adversarial_share is not None)
         style.set_visible(self._final, True)
 
-
-def _card(*children: ui.Widget) -> ui.VBox:
-    return style.styled(ui.VBox(children), "dc-card")
+    def _card(self, witness: Witness) -> str:
+        return cards.card_html(witness, self._metadata)

@@ -1,0 +1,79 @@
+"""Explore's controls, as the fields of a form."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from deepcover_lab.debug.query import Query, some_pair
+from deepcover_lab.errors import InputError
+from deepcover_lab.search.goals import GOALS
+from deepcover_lab.search.setup import METHODS
+from deepcover_lab.subject import Subject
+from deepcover_lab.widgets.criterion_form import criterion_field, option_fields, radius_field
+from deepcover_lab.widgets.kit.form import Field
+
+NEURONS = "Neuron numbers, such as 3 or 3, 5, 8-12"
+START = "x1's number in the data; empty for any"
+
+
+def query_fields(subject: Subject, query: Query) -> dict[str, Field]:
+    criterion, layers = query.criterion, [(f"{a} → {b}", (a, b)) for a, b in subject.adjacent]
+
+    def read_layers(names: tuple[str, str]) -> dict[str, Any]:
+        condition, decision = some_pair(subject, *names)
+        return {"condition": names[0] if criterion.whole_layer else condition, "decision": decision}
+
+    def neurons(role: str) -> Field:
+        feature = getattr(query, role)
+        return Field(
+            role.title(),
+            write_neurons(feature.neurons),
+            76,
+            NEURONS,
+            read=lambda text: {role: (feature.layer, read_neurons(text, subject.layer(feature.layer).size))},
+            traits={"_dom_classes": [f"dc-{role}"]},
+        )
+
+    start = "" if query.start is None else str(query.start) if str(query.start).isdecimal() else "your own"
+    width = min(280, 45 + 7 * max(len(label) for label, _ in layers))
+    return {
+        "criterion": criterion_field(criterion, criterion.options.get("omega", 0.0)),
+        "layers": Field(
+            "Layers", (query.condition.layer, query.decision.layer), width, None, layers, read_layers
+        ),
+        **{role: neurons(role) for role in ("condition", "decision")[criterion.whole_layer :]},
+        **option_fields(criterion),
+        "goal": Field("Goal", query.goal, 112, "Which witness to prefer", GOALS),
+        "radius": radius_field(query.radius),
+        "start": Field("Start input", start, 76, START, read=_read_start, traits={"placeholder": "any"}),
+        "method": Field("Search", query.method, 92, options=METHODS),
+    }
+
+
+def _read_start(text: str) -> dict[str, Any]:
+    if not re.fullmatch(r"\s*\d*\s*", text):
+        raise InputError("Give the starting input's number in the data, or leave it empty for any.")
+    return {"start": int(text) if text.strip() else None}
+
+
+def write_neurons(neurons: Sequence[int]) -> str:
+    runs: list[list[int]] = []
+    for neuron in neurons:
+        if runs and runs[-1][1] == neuron - 1:
+            runs[-1][1] = neuron
+        else:
+            runs.append([neuron, neuron])
+    return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
+
+
+def read_neurons(text: str, size: int) -> list[int]:
+    neurons: list[int] = []
+    for part in text.strip(", ").split(","):
+        run = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d+)\s*)?", part)
+        if not run or not int(run[1]) <= int(run[2] or run[1]) < size:
+            raise InputError(
+                f"{part.strip()!r} is not among this layer's neurons, 0 to {size - 1}. "
+                "Give numbers, such as 0 or 0, 2, 4-6."
+            )
+        neurons += range(int(run[1]), int(run[2] or run[1]) + 1)
+    return neurons

@@ -1,0 +1,128 @@
+"""The Explore tab: one pair, and the two inputs that cover it."""
+
+from typing import Any
+
+import ipywidgets as widgets
+import numpy as np
+
+from deepcover_lab.debug.query import Query
+from deepcover_lab.debug.scene import Frame, Scene
+from deepcover_lab.results import NotFound
+from deepcover_lab.search.goals import GOALS
+from deepcover_lab.subject import Subject
+from deepcover_lab.views import verdict
+from deepcover_lab.views.canvas import escape
+from deepcover_lab.views.inputs import InputsView, scores_html
+from deepcover_lab.views.pair import PairView
+from deepcover_lab.widgets.explore.controls import query_fields
+from deepcover_lab.widgets.explore.signs import Signs
+from deepcover_lab.widgets.explore.slider import PathSlider
+from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.kit.form import Form
+from deepcover_lab.widgets.kit.host import BokehHost
+from deepcover_lab.widgets.tabs import Tab
+
+MISSED = "<small>No {} witness turned up for this pair. Try a larger radius, or another pair.</small>"
+
+
+class ExploreTab(Tab):
+    place = 0
+
+    def __init__(self, subject: Subject, lab: Any) -> None:
+        super().__init__(subject, lab)
+        self.controls, self._meaning = Form(self, lab.choose), widgets.HTML()
+        self._signs = signs = Signs(self, self.guarded(self._pick), self._move)
+        self._drawn: Scene | NotFound | Exception | None = None  # None while searching
+        self.message = style.styled(style.MessageBox(), "dc-status")
+        self.message.say("Opening…")
+        self.slider = PathSlider()
+        self.slider.observe(self._move, "value")
+        self._pair = PairView()
+        self._inputs = InputsView(subject.domain, subject.columns)
+        self._pair_host, self._inputs_host = BokehHost(self._pair.figure), BokehHost(self._inputs.figure)
+        self._checks, self._scores, self._code = widgets.HTML(), widgets.HTML(), widgets.HTML()
+        self._origin = widgets.HTML()
+        note = "wider edges move the decision more"
+        self._cards = style.row(
+            style.card("The pair", self._pair_host, self._checks, note=note),
+            style.card("", self._origin, self._inputs_host, self._scores, self.slider),
+        )
+        self._cards.add_class("dc-pictures" if subject.domain.picture else "dc-bars")
+        self._picture = style.styled(widgets.VBox([self._cards, signs, self._code]), "dc-picture")
+        style.set_visible(self._cards, False)
+        self.children = [self.controls, self._meaning, self.notice, self.message, self._picture]
+        self._dom_classes = ["dc-explore"]
+
+    def searching(self, query: Query) -> None:
+        """The old picture fades, after a moment in which most searches end."""
+        self._drawn, criterion = None, query.criterion
+        self.controls.show(query_fields(self.subject, query))
+        self._meaning.value = (
+            f'<span class="dc-soft"><b>{criterion.name}:</b> {escape(criterion.meaning)}</span>'
+        )
+        self.notice.clear()
+        self.add_class("dc-busy")
+
+    def show(self, query: Query, outcome: Scene | NotFound | Exception, remark: str = "") -> None:
+        self.controls.show(query_fields(self.subject, query))
+        self._signs.follow(query)
+        if isinstance(outcome, Scene):
+            self._show_scene(outcome)
+            if not remark and not GOALS[query.goal].is_met(outcome.witness):
+                self.message.value += MISSED.format(query.goal)
+        else:
+            self._blank_signs()
+            if isinstance(outcome, NotFound):
+                text = f"Not found. {outcome.reason} That does not show that there is none. {outcome.advice}"
+                self.message.say(text, "warning")
+            else:
+                self.message.error(outcome)
+        self._code.value = f'<pre class="dc-code">{escape(query.code() + remark)}</pre>'
+        style.set_visible(self._cards, isinstance(outcome, Scene))
+        self.remove_class("dc-busy")
+        self._drawn = outcome
+
+    def _pick(self, layer: str, neurons: list[int], adds: bool) -> None:
+        self.lab.choose(**self.lab.query.clicked(self.subject, layer, neurons, adds))
+
+    def _move(self, *_: Any) -> None:
+        """Follow the slider, or a turn of a heatmap's page."""
+        scene, position = self._drawn, self.slider.value
+
+        def draw(frame: Any) -> None:
+            self._draw(scene, frame, position) if isinstance(scene, Scene) else self._blank_signs()
+            self.slider.drawn()
+
+        if scene is not None:
+            self.work(lambda: isinstance(scene, Scene) and scene.at(position), draw)
+
+    def _blank_signs(self) -> None:
+        with self._signs.host.hold():
+            self._signs.show(None, None)
+            self._signs.mark()
+
+    def _draw(self, scene: Scene, frame: Frame, position: float) -> None:
+        """Draw `frame`, which lies at this position between x1 and x2, in x2's place."""
+        title = "x2" if position == 1 else f"{position:.0%} to x2"
+        with self._signs.host.hold():
+            self._signs.show(scene.first, frame, title)
+        with self._inputs_host.hold():
+            self._inputs.show(scene.first.x, scene.second.x, frame.x, scene.field, title)
+        with self._pair_host.hold():
+            self._pair.move(scene, frame.u)
+        outputs, ends = {"x1": scene.first.output, title: frame.output}, (scene.first, scene.second)
+        order = np.stack([end.output for end in ends])
+        self._scores.value = scores_html(self.subject.head, self.subject.class_names, outputs, order)
+
+    def _show_scene(self, scene: Scene) -> None:
+        with self._signs.host.hold(), self._pair_host.hold():
+            self._pair.show(scene)
+            self._draw(scene, scene.second, 1)
+            self._signs.mark()
+        witness = scene.witness
+        self.message.value = verdict.verdict_html(witness, self.subject)
+        self._checks.value = verdict.table_html(scene) + verdict.checklist_html(scene)
+        origin = "" if witness.start is None else f"x1 is number {witness.start}; "
+        self._origin.value = style.heading_html("The inputs", f"{origin}the difference is amplified")
+        self.slider.marks = scene.events
+        self.slider.move_to(1)

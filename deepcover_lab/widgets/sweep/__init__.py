@@ -1,0 +1,1 @@
+"""The parts of the Coverage tab."""
