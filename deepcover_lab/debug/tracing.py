@@ -22,6 +22,9 @@ from deepcover_lab.subject import Subject, check_subject
 class Trace(Activations):
     _origin: "Trace | None" = None
 
+    def __post_init__(self) -> None:
+        _ = self.layers  # now, so that a mistake is reported by the call that made it
+
     def __repr__(self) -> str:
         labels = f", labels {self.labels[0]} and {self.labels[1]}" if self.labels else ""
         return f"<Trace of {len(self.layers)} layers: first flip in {self.run_to()!r}{labels}>"
@@ -74,7 +77,7 @@ class Trace(Activations):
             largest = float(np.finfo(edit.dtype).max)
             check_number("The new u", to, above=-largest, at_most=largest)
             edit[neurons] = to
-        return _computed(replace(self, edits={**self.edits, layer.name: edit}, _origin=self.unedited))
+        return replace(self, edits={**self.edits, layer.name: edit}, _origin=self.unedited)
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each layer."""
@@ -109,10 +112,4 @@ def trace(subject: Subject, x1: Any, x2: Any = None) -> Trace:
         x1, x2 = nearest_correct(subject, x1), x1
     inputs = subject.samples.one(x1), subject.samples.one(x2)
     first, second = (None if (number := subject.samples.index_of(x)) < 0 else number for x in (x1, x2))
-    return _computed(Trace(subject, *inputs, (first, second)))
-
-
-def _computed(result: Trace) -> Trace:
-    """Runs the model now, so that a mistake is reported by the call that made it."""
-    _ = result.layers
-    return result
+    return Trace(subject, *inputs, (first, second))

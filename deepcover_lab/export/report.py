@@ -1,21 +1,18 @@
 """One HTML file that holds a suite's tables, plots and witnesses, and opens offline."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 from html import escape
 from itertools import chain, zip_longest
 from pathlib import Path
 from string import Template
 
-from bokeh.embed import components
 from bokeh.resources import Resources
 from bokeh.themes import Theme
 
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.summary import percent
 from deepcover_lab.errors import InputError, check_count
-from deepcover_lab.results import Witness
 from deepcover_lab.views import tables
 from deepcover_lab.views.names import pair_name
 from deepcover_lab.views.suite import cards, charts
@@ -24,6 +21,7 @@ from deepcover_lab.views.suite.coverage_map import CoverageMap, legend_html
 PAGE = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
 SIGNATURE = "".join(PAGE.splitlines(keepends=True)[:2]).encode()
 SHOWN = 60
+GOLDEN = 0.6180339887  # sorted by multiples of it, every beginning of a list is spread over the whole
 INK, RULE = "#777d86", "#8887"  # legible on a light and on a dark page, so the plots need no repaint
 THEME = Theme(
     json={
@@ -58,15 +56,14 @@ def write_report(suite: Suite, path: str | Path, *, witnesses: int = SHOWN) -> P
 
 
 def _page(suite: Suite, most: int) -> str:
-    script, (coverage_map, plots) = components(
-        [CoverageMap(suite).model, charts.suite_figures(suite)], theme=THEME
-    )
+    from bokeh.embed import components
+
+    figures = [CoverageMap(suite).model, charts.suite_figures(suite)]
+    script, (coverage_map, plots) = components(figures, theme=THEME)
     metadata = suite.metadata
-    accuracy = (
-        ""
-        if metadata.accuracy is None
-        else f" The model's accuracy on the data is {percent(metadata.accuracy)}."
-    )
+    lead = suite.criterion.meaning
+    if metadata.accuracy is not None:
+        lead += f" The model's accuracy on the data is {percent(metadata.accuracy)}."
     settings = {"criterion": suite.criterion, "made by": suite.kind} | suite.options
     settings |= {f"{part} fingerprint": digest[:16] for part, digest in metadata.fingerprint.items()}
     listed = "".join(
@@ -76,7 +73,7 @@ def _page(suite: Suite, most: int) -> str:
     )
     return Template(PAGE).substitute(
         title=escape(f"{suite.criterion.name} coverage of {metadata.name}"),
-        lead=escape(suite.criterion.meaning + accuracy),
+        lead=escape(lead),
         bokeh=Resources(mode="inline", components=["bokeh"]).render_js(),
         figures=tables.suite_html(suite),
         legend=legend_html(suite),
@@ -95,11 +92,9 @@ def _plain(value: object) -> str:
 
 def _witnesses(suite: Suite, most: int) -> str:
     """Adversarial inputs take up to half of the places, and the layers share the rest."""
-    by_layer = zip_longest(*(_spread(numbers, most) for numbers in suite.grouped().values()))
-    others = (suite.witnesses[number] for number in chain(*by_layer) if number is not None)
-    shown: list[Witness] = list(dict.fromkeys(chain(cards.adversarial_examples(suite)[: most // 2], others)))[
-        :most
-    ]
+    spread = (sorted(numbers, key=lambda n: n * GOLDEN % 1) for numbers in suite.grouped().values())
+    others = (suite.witnesses[number] for number in chain(*zip_longest(*spread)) if number is not None)
+    shown = list(dict.fromkeys(chain(cards.adversarial_examples(suite)[: most // 2], others)))[:most]
     note = f"All {suite.covered:,} witnesses."
     if len(shown) < suite.covered:
         note = f"This page shows only {len(shown):,} of the {suite.covered:,} witnesses; the suite holds them all."
@@ -109,11 +104,6 @@ def _witnesses(suite: Suite, most: int) -> str:
         note += " The model's two labels are in bold."
     drawn = "".join(cards.card_html(witness, suite.metadata) for witness in shown)
     return f"<p>{note}</p><div class='cards'>{drawn}</div>"
-
-
-def _spread(numbers: list[int], most: int) -> Iterable[int]:
-    """Up to `most` of the numbers, in an order whose every beginning is spread over them all."""
-    return sorted(numbers, key=lambda number: number * 0.6180339887 % 1)[:most]
 
 
 def _not_found(suite: Suite, most: int) -> str:

@@ -78,10 +78,6 @@ def flipped(u1: Array, u2: Array) -> Panel:
     return Panel(u2 - u1, "change of u", only=flips(u1, u2), signs=u2)
 
 
-def blank(size: int) -> Panel:
-    return Panel(np.full(size, np.nan, np.float32), "u", only=np.zeros(size, bool))
-
-
 class _Frame(NamedTuple):
     mosaic: Mosaic
     left: float

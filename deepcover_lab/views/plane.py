@@ -1,12 +1,10 @@
 """The input plane of a model with two inputs."""
 
 from collections.abc import Sequence
-from html import escape
 
 import numpy as np
 from bokeh.colors import RGB
 from bokeh.models import HoverTool, PlainText, Range1d
-from bokeh.plotting import figure
 
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.debug.plane import MAX_BOUNDARIES, SIDE, Plane, whole_window
@@ -14,8 +12,9 @@ from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import palette
-from deepcover_lab.views.canvas import source
+from deepcover_lab.views.canvas import EDGES, fill, source
 from deepcover_lab.views.names import pair_names
+from deepcover_lab.views.style import swatch
 from deepcover_lab.views.tables import section, table_html
 
 MAX_DOTS = 2000
@@ -31,18 +30,13 @@ class PlaneView:
     """`figure` is built once; each method changes one part of it."""
 
     def __init__(self, subject: Subject) -> None:
+        from bokeh.plotting import figure  # slow, and not needed for the lab's first picture
+
         self._subject = subject
         (left, bottom), (right, top) = whole_window(subject)
         self._ranges = Range1d(left, right), Range1d(bottom, top)
-        self.figure = plot = figure(
-            name="plane",
-            x_range=self._ranges[0],
-            y_range=self._ranges[1],
-            frame_width=420,
-            frame_height=420,
-            tools="",
-            toolbar_location=None,
-        )
+        self.figure = plot = figure(name="plane", x_range=self._ranges[0], y_range=self._ranges[1], tools="")
+        plot.update(frame_width=420, frame_height=420, toolbar_location=None)
         for axis, name in zip((plot.xaxis, plot.yaxis), subject.columns or "01"):
             axis.axis_label = PlainText(text=f"column “{name}”")
         plot.axis.axis_label_text_font_style = "normal"
@@ -55,13 +49,7 @@ class PlaneView:
         self._neurons: list[tuple[str, int]] = []
 
         plot.image_rgba("image", "x", "y", "dw", "dh", source=self._regions)
-        plot.quad(
-            *("left", "right", "top", "bottom"),
-            source=self._boxes,
-            color=palette.MUTED,
-            fill_alpha="alpha",
-            line_alpha=0.45,
-        )
+        plot.quad(**EDGES, source=self._boxes, color=palette.MUTED, fill_alpha="alpha", line_alpha=0.45)
         lines = plot.multi_line(
             "xs", "ys", source=self._lines, color="colour", line_width="width", line_dash="dash"
         )
@@ -72,15 +60,8 @@ class PlaneView:
         plot.patch("x", "y", source=self._polygon, color=palette.ALERT, fill_alpha=0.4, line_width=2)
         plot.line("x", "y", source=self._inputs, color=palette.MUTED, line_dash="dotted", line_width=2)
         dots = plot.scatter("x", "y", source=self._inputs, size="size", fill_color="fill", line_color="rim")
-        names = plot.text(
-            *("x", "y", "name"),
-            source=self._inputs,
-            x_offset="offset",
-            text_align="center",
-            text_baseline="middle",
-            text_font_style="bold",
-            text_font_size="14px",
-        )
+        names = plot.text("x", "y", "name", source=self._inputs, x_offset="offset", text_align="center")
+        names.glyph.update(text_baseline="middle", text_font_style="bold", text_font_size="14px")
         dots.level = names.level = "annotation"  # so that the frame does not cut an input on its edge
 
     def draw(self, plane: Plane) -> None:
@@ -113,7 +94,7 @@ class PlaneView:
         self._inputs.data = {"x": inputs[:, 0].tolist(), "y": inputs[:, 1].tolist(), **looks}
 
     def outline(self, polygon: Array) -> None:
-        self._polygon.data = {"x": polygon[:, 0].tolist(), "y": polygon[:, 1].tolist()}
+        fill(self._polygon, polygon.tolist())
 
     def tile(self, boxes: int, tested: Array) -> None:
         """Lay `boxes` by `boxes` over the plane, and fill those at `tested`. Zero removes them."""
@@ -135,16 +116,10 @@ class PlaneView:
 
 
 def key_html(subject: Subject) -> str:
-    def entry(colour: str, text: str, height: int = 10) -> str:
-        look = f"display:inline-block;width:14px;height:{height}px;vertical-align:middle;background:{colour}"
-        return (
-            f"<span style='white-space:nowrap;margin-right:8px'><i style='{look}'></i> {escape(text)}</span>"
-        )
-
     names = subject.class_names[: len(CLASS_COLOURS)]
-    entries = [entry(f"{class_colour(n)}88", f"labelled {name}") for n, name in enumerate(names)]
-    entries += [entry(palette.CONDITION, "condition", 3), entry(palette.DECISION, "decision", 3)]
-    entries += [entry(palette.ALERT, "the LP's feasible polygon")]
+    entries = [swatch(f"{class_colour(n)}88", f"labelled {name}") for n, name in enumerate(names)]
+    entries += [swatch(palette.CONDITION, "condition", 3), swatch(palette.DECISION, "decision", 3)]
+    entries += [swatch(palette.ALERT, "the LP's feasible polygon")]
     note = "A line is where one neuron's u is zero, dashed for an output; point at it for the name. "
     note += "Each shade is an activation region, in which no hidden neuron changes sign. Dots are the data."
     if subject.network.neurons > MAX_BOUNDARIES:

@@ -16,3 +16,10 @@ def style_html() -> str:
 
 def heading_html(title: str, note: str = "") -> str:
     return f'<h4 class="dc-heading">{escape(title)} <small>{escape(note)}</small></h4>'
+
+
+def swatch(colour: str, text: str, height: int = 11) -> str:
+    """An entry of a legend."""
+    look = f"display:inline-block;width:11px;height:{height}px;border-radius:2px;outline:1px solid #8884"
+    box = f"<i style='{look};background:{colour}'></i>"
+    return f"<span style='margin-right:12px;white-space:nowrap'>{box} {escape(text)}</span>"

@@ -20,6 +20,7 @@ HEADINGS = {
     "decision_coverage": "decisions covered",
     "median_distance": "median distance",
 }
+KINDS = {"measure": "the data's own inputs", "compare": "two inputs", "replay": "replayed"}
 GLOSSARY = (
     "Decisive: the share of covered pairs in which the condition really causes the decision's change. "
     "Adversarial: the share of generated witnesses that change the label. "
@@ -71,9 +72,7 @@ def layers_name(source: str, target: str) -> str:
 def title(suite: Suite) -> str:
     """What the suite is about, with the options that shaped it."""
     options = suite.options
-    facts = [
-        {"measure": "the data's own inputs", "compare": "two inputs", "replay": "replayed"}.get(suite.kind)
-    ]
+    facts = [KINDS.get(suite.kind)]
     facts += [f"{name} {options[name]}" for name in ("goal", "radius") if options.get(name)]
     facts += [f"top {options['top_k']} conditions" if options.get("top_k") else None]
     facts += [f"a sample of up to {options['sample']:,} pairs a layer" if options.get("sample") else None]

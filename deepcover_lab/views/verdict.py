@@ -86,7 +86,10 @@ def table_html(scene: Scene) -> str:
 
 
 def verdict_html(witness: Witness, subject: Subject | None) -> str:
-    facts = [distance_text(witness, subject), "decisive" if witness.decisive else "not decisive"]
+    distance = f"{100 * witness.distance:.3g}% of the range"
+    if subject and subject.domain.picture and subject.domain.in_whole_levels:
+        distance = f"{round(witness.distance * LEVELS, 2):g} of {LEVELS} levels"
+    facts = [f"distance {distance}", "decisive" if witness.decisive else "not decisive"]
     chips = [f'<span class="dc-chip">{escape(fact)}</span>' for fact in facts]
     if witness.labels:
         before, after = (subject.class_names[label] if subject else label for label in witness.labels)
@@ -108,10 +111,3 @@ def title_html(subject: Subject) -> str:
         f'<div class="dc-title"><b>{escape(subject.name)}</b><span class="dc-chip">{score}</span>'
         f"<small>{size}</small></div>"
     )
-
-
-def distance_text(witness: Witness, subject: Subject | None) -> str:
-    if subject and subject.domain.picture and subject.domain.in_whole_levels:
-        levels = np.round(witness.distance * LEVELS, 2)
-        return f"distance {levels:g} of {LEVELS} levels"
-    return f"distance {100 * witness.distance:.3g}% of the range"

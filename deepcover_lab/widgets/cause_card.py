@@ -11,7 +11,7 @@ from deepcover_lab.views.mistakes import causes_html
 from deepcover_lab.views.style import heading_html
 from deepcover_lab.widgets.kit.panel import Panel
 from deepcover_lab.widgets.kit.picker import Picker
-from deepcover_lab.widgets.kit.style import controls, set_visible, styled
+from deepcover_lab.widgets.kit.style import controls, set_visible
 
 
 class CauseCard(w.VBox):
@@ -21,8 +21,8 @@ class CauseCard(w.VBox):
         self.causes: list[Cause] = []
         self._panel, self._worker = panel, panel.new_worker()
         self.find = panel.button("Find the cause", self._find)
-        self.findings = styled(
-            Picker(panel.guarded(lambda place: on_pick(self.causes[place + 1]))), "dc-trace"
+        self.findings = Picker(panel.guarded(lambda place: on_pick(self.causes[place + 1]))).add_class(
+            "dc-trace"
         )
         self._offer = controls(self.find)
         title = w.HTML(heading_html("Why the labels differ", "each cause is confirmed by Keras"))

@@ -14,7 +14,6 @@ from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.sweep.generating import generate
 from deepcover_lab.results import Outcome
 from deepcover_lab.subject import Subject
-from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.suite import charts
 from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.sweep.controls import SweepControls
@@ -46,7 +45,7 @@ class CoverageTab(Tab):
         }
         *running, top_k, lps = self.buttons.values()
         running[0].button_style = "primary"
-        self.status = style.styled(ui.HTML(), "dc-wide")
+        self.status = ui.HTML().add_class("dc-wide")
         self.view = SuiteView(self, self.notice.guard(self._open), style.controls(top_k, lps))
         actions = style.controls(*running, self.status)
         self.fill(self.controls, self.controls.meaning, actions, self.notice, self.view)
@@ -132,14 +131,14 @@ class CoverageTab(Tab):
         self._busy = True
         for name, button in self.buttons.items():
             button.disabled = not (name == "Stop" and can_stop)
-        self.status.value = _note(doing)
+        self._say(doing)
         self.worker.submit(lambda _: job(), done, failed)
 
     def _draw(self, suite: Suite) -> None:
         if self.comm is not None:
             self.view.draw(suite)
             if not suite.complete:
-                self.status.value = _note(f"Searching: {suite.pending:,} pairs to go…")
+                self._say(f"Searching: {suite.pending:,} pairs to go…")
 
     def _refresh(self) -> None:
         """Offer what makes sense now."""
@@ -163,14 +162,13 @@ class CoverageTab(Tab):
         )
         for name, button in self.buttons.items():
             button.disabled = not offered[name]
-        self.status.value = _note(message)
+        self._say(message)
+
+    def _say(self, text: str) -> None:
+        self.status.value = f"<small role='status'>{text}</small>"
 
     def _open(self, result: Outcome) -> None:
         if self.lab is None:
             self.view.picked.say(repr(result).strip("<>"))
         elif self.suite is not None:
             self.lab.show(result, self.suite.options)
-
-
-def _note(text: str) -> str:
-    return f"<small role='status'>{escape(text)}</small>"

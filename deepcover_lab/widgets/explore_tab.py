@@ -33,7 +33,7 @@ class ExploreTab(Tab):
         self.controls, self._meaning = Form(self, lab.choose), widgets.HTML()
         self._signs = signs = Signs(self, self.guarded(self._pick), self._move)
         self._drawn: Scene | NotFound | Exception | None = None  # None while searching
-        self.message = style.styled(style.MessageBox(), "dc-status")
+        self.message = style.MessageBox().add_class("dc-status")
         self.message.say("Opening…")
         self.slider = PathSlider()
         self.slider.observe(self._move, "value")
@@ -42,13 +42,13 @@ class ExploreTab(Tab):
         self._pair_host, self._inputs_host = BokehHost(self._pair.figure), BokehHost(self._inputs.figure)
         self._checks, self._scores, self._code = widgets.HTML(), widgets.HTML(), widgets.HTML()
         self._origin = widgets.HTML()
-        note = "wider edges move the decision more"
-        self._cards = style.row(
-            style.card("The pair", self._pair_host, self._checks, note=note),
-            style.card("", self._origin, self._inputs_host, self._scores, self.slider),
+        pair = style.card(
+            "The pair", self._pair_host, self._checks, note="wider edges move the decision more"
         )
+        inputs = style.card("", self._origin, self._inputs_host, self._scores, self.slider)
+        self._cards = style.row(pair, inputs)
         self._cards.add_class("dc-pictures" if subject.domain.picture else "dc-bars")
-        self._picture = style.styled(widgets.VBox([self._cards, signs, self._code]), "dc-picture")
+        self._picture = widgets.VBox([self._cards, signs, self._code]).add_class("dc-picture")
         style.set_visible(self._cards, False)
         self.children = [self.controls, self._meaning, self.notice, self.message, self._picture]
         self._dom_classes = ["dc-explore"]

@@ -64,7 +64,7 @@ class Lab(widgets.VBox):
         self, subject: Subject, *, witness: Witness | None = None, tab: str = "Explore", **options: Any
     ) -> None:
         check_subject(subject)
-        self._subject, first = subject, Query.first(subject).revised(subject, **options)
+        self.subject, first = subject, Query.first(subject).revised(subject, **options)
         witness = None if witness is None else replayed(subject, witness)
         self._state = State(first)
         super().__init__(_dom_classes=["dc-lab"])
@@ -87,7 +87,7 @@ class Lab(widgets.VBox):
         self.tab = tab
 
     def __repr__(self) -> str:
-        return f"<Lab on {self._subject!r}: {self.query.code()}>" if self.comm else "<Lab, closed>"
+        return f"<Lab on {self.subject!r}: {self.query.code()}>" if self.comm else "<Lab, closed>"
 
     def __getattr__(self, name: str) -> Any:
         """Each tab goes by its title in lower case."""
@@ -138,10 +138,6 @@ class Lab(widgets.VBox):
         if self.comm is not None and "_tabs" in vars(self):
             style.close_children(self)
         super().close()
-
-    @property
-    def subject(self) -> Subject:
-        return self._subject
 
     @property
     def position(self) -> float:

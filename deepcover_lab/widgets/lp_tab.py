@@ -15,6 +15,7 @@ from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.tabs import Tab
 
 QUICK = 400_000  # rows times variables; a larger Pyomo model is built only when asked for
+IN_PYTHON = "in Python: lab.witness.lp.model()"
 NO_LP = {
     "gradient": "Gradient search found this witness, so there is no LP.",
     "lp": "This witness comes from a sweep, which keeps no LPs.",
@@ -39,19 +40,10 @@ class LPTab(Tab):
         self.solve_button = self.button(
             "Search this pair with the LP", lambda: lab.choose(method="lp"), button_style="primary"
         )
-        self._body = widgets.VBox(
-            [
-                style.card("The LP", self._facts),
-                style.card("Tight rows", self._tight, note="these hold the optimum in place"),
-                style.card(
-                    "The Pyomo model",
-                    style.controls(self.file_name, self.save_button, self._build),
-                    self._saved,
-                    self._model,
-                    note="in Python: lab.witness.lp.model()",
-                ),
-            ]
-        )
+        saving = style.controls(self.file_name, self.save_button, self._build)
+        tight = style.card("Tight rows", self._tight, note="these hold the optimum in place")
+        model = style.card("The Pyomo model", saving, self._saved, self._model, note=IN_PYTHON)
+        self._body = widgets.VBox([style.card("The LP", self._facts), tight, model])
         self.fill(self.notice, style.controls(self.solve_button), self._body)
 
     def follow(self) -> None:
@@ -61,16 +53,12 @@ class LPTab(Tab):
         self._model.value = self._saved.value = self.notice.value = ""
         style.set_visible(self._body, lp is not None)
         style.set_visible(self.solve_button, isinstance(outcome, Witness) and lp is None)
-        if lp is None:
-            self._explain(outcome)
-            return
-        self._facts.value, self._tight.value = lp_text.facts_html(lp), lp_text.tight_html(lp)
-        style.set_visible(self._build, True)
-        if lp.variables * lp.constraints <= QUICK:
-            self._read()
-
-    def _explain(self, outcome: Witness | NotFound | Exception | None) -> None:
-        if isinstance(outcome, Exception):
+        if lp is not None:
+            self._facts.value, self._tight.value = lp_text.facts_html(lp), lp_text.tight_html(lp)
+            style.set_visible(self._build, True)
+            if lp.variables * lp.constraints <= QUICK:
+                self._read()
+        elif isinstance(outcome, Exception):
             self.notice.error(outcome)
         elif isinstance(outcome, NotFound):
             self.notice.say(f"There is no witness, and so no LP to show. {outcome.reason} {outcome.advice}")

@@ -10,7 +10,7 @@ from deepcover_lab.debug.mistakes import mistakes
 from deepcover_lab.subject import Subject
 from deepcover_lab.views.mistakes import mistake_html
 from deepcover_lab.widgets.kit.gallery import Gallery
-from deepcover_lab.widgets.kit.style import controls, set_visible, styled
+from deepcover_lab.widgets.kit.style import controls, set_visible
 from deepcover_lab.widgets.tabs import Tab
 
 PAGE, CARD_WIDTH = 24, 108
@@ -21,12 +21,11 @@ class MistakesTab(Tab):
 
     def __init__(self, subject: Subject, lab: Any) -> None:
         super().__init__(subject, lab)
-        self._names = subject.class_names
         self.kind = w.Dropdown(description="Kind of mistake")
         self.on(self.kind, self._list)
         pick = self.guarded(lambda mistake: lab.explain(mistake.number))
         self.gallery = Gallery("Mislabelled inputs", partial(mistake_html, subject), pick, PAGE, CARD_WIDTH)
-        self._body = w.VBox([controls(styled(self.kind, "dc-long")), self.gallery])
+        self._body = w.VBox([controls(self.kind.add_class("dc-long")), self.gallery])
         set_visible(self._body, False)
         self.fill(self.notice, self._body)
         self.notice.say("Running the model…")
@@ -37,9 +36,9 @@ class MistakesTab(Tab):
         return bool((subject.truth != subject.predictions).any())
 
     def _found(self, found: pd.DataFrame) -> None:
-        self._mistakes = found
+        self._mistakes, names = found, self.subject.class_names
         kinds = [
-            (f"{self._names[truth]}, labelled {self._names[label]} ({count:,})", (truth, label))
+            (f"{names[truth]}, labelled {names[label]} ({count:,})", (truth, label))
             for (truth, label), count in found.value_counts(["truth", "label"]).items()
         ]
         with self.quietly():

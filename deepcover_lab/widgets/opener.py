@@ -13,9 +13,14 @@ from deepcover_lab.subject import Subject
 from deepcover_lab.typed import names, numbers
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets.kit.panel import Panel
-from deepcover_lab.widgets.kit.style import MessageBox, card, row, set_visible, styled
+from deepcover_lab.widgets.kit.style import MessageBox, card, row, set_visible
 from deepcover_lab.widgets.kit.upload import Upload
 
+FILES = {
+    "Model": "path of a .keras or .h5 file",
+    "Data": "path: .npz, .npy, IDX, CSV or an image folder",
+    "Labels": "optional, if the data file has none",
+}
 # For each option of Subject: its label, a hint, and how to read what was typed.
 OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "label": ("Label column", "a column's name, first or last", str),
@@ -71,14 +76,7 @@ class Opener(Panel):
         self._on_subject = on_subject
         self.status = MessageBox()
         self.scales = w.RadioButtons(description="Scale", layout={"display": "none", "width": "auto"})
-        hints = {
-            "Model": "path of a .keras or .h5 file",
-            "Data": "path: .npz, .npy, IDX, CSV or an image folder",
-            "Labels": "optional, if the data file has none",
-        }
-        self.files = {
-            what: FileField(what, hint, self._forget_scales, self.fail) for what, hint in hints.items()
-        }
+        self.files = {what: FileField(what, FILES[what], self._forget_scales, self.fail) for what in FILES}
         self.options = {
             name: w.Text(description=label, placeholder=hint, layout={"width": "auto"})
             for name, (label, hint, _) in OPTIONS.items()
@@ -88,7 +86,7 @@ class Opener(Panel):
         w.dlink((self.more, "value"), (options.layout, "display"), lambda shown: None if shown else "none")
         self.examples = {name: self.button(name, partial(self.open_example, name)) for name in EXAMPLES}
         offers = [
-            styled(w.HBox([self.examples[name], w.HTML(escape(about))]), "dc-offer")
+            w.HBox([self.examples[name], w.HTML(escape(about))]).add_class("dc-offer")
             for name, about in EXAMPLES.items()
         ]
         opening = self.button("Open", self.open_files, button_style="primary")
@@ -103,12 +101,8 @@ class Opener(Panel):
         if not (model and x):
             raise InputError("Give a model and its data: type each path, or upload the file.")
         options = self._typed_options()
-        if self.scales.value and "scale" not in options:
-            options = {
-                "scale": self.scales.value.scale.value,
-                "offset": self.scales.value.offset.value,
-            } | options
-
+        if (chosen := self.scales.value) and "scale" not in options:
+            options = {"scale": chosen.scale.value, "offset": chosen.offset.value} | options
         self._open("your model", partial(Subject, model, x, y, **options))
 
     def fail(self, error: Exception) -> None:
@@ -139,7 +133,7 @@ class Opener(Panel):
                     raise InputError(f"{label} cannot be {text!r}. It takes: {hint}.") from None
         return options
 
-    def _open(self, what: str, load: Callable[[], "Subject"]) -> None:
+    def _open(self, what: str, load: Callable[[], Subject]) -> None:
         self.status.say(f"Opening {what}…")
         self.work(load, self._opened)
 

@@ -36,17 +36,16 @@ class PlaneTab(Tab):
         self._polygon = np.zeros((0, 2))
         self._held: int | None = None
         self._surveyor = self.new_worker()
-        self.view.figure.on_event("panstart", self.guarded(self._grab))
-        self.view.figure.on_event("pan", self.guarded(self._drag))
-        self.view.figure.on_event("panend", self.guarded(self._drag))
+        for event, action in {"panstart": self._grab, "pan": self._drag, "panend": self._drag}.items():
+            self.view.figure.on_event(event, self.guarded(action))
         self.host = BokehHost(self.view.figure)
 
         self.criterion = w.Dropdown(description="Criterion", options=_criteria())
         self.boxes = w.Dropdown(description="Safety boxes", options=BOXES)
         self.zoom = w.Checkbox(description="Zoom to x1 and x2", indent=False)
+        steps = dict(zip(("across", "up"), 10 ** np.floor(np.log10(subject.domain.span / 50))))
         self.fields = [
-            [w.FloatText(description=f"x{which + 1} {way}", step=step) for way, step in self._steps()]
-            for which in (0, 1)
+            [w.FloatText(description=f"x{n} {way}", step=steps[way]) for way in steps] for n in (1, 2)
         ]
         self.on(self.criterion, self._measure)
         self.on(self.boxes, self._tile)
@@ -86,9 +85,6 @@ class PlaneTab(Tab):
         if which == 0:
             self._polygon = np.zeros((0, 2))  # it held for the old x1 only
         self._moved()
-
-    def _steps(self) -> list[tuple[str, float]]:
-        return list(zip(("across", "up"), 10 ** np.floor(np.log10(self.subject.domain.span / 50))))
 
     def _typed(self, which: int, axis: int) -> None:
         self.move(which, np.where(np.arange(2) == axis, self.fields[which][axis].value, self.inputs[which]))

@@ -18,7 +18,7 @@ from deepcover_lab.views.mosaic import Mosaic
 from deepcover_lab.widgets.cause_card import CauseCard
 from deepcover_lab.widgets.kit.host import BokehHost
 from deepcover_lab.widgets.kit.picker import Picker
-from deepcover_lab.widgets.kit.style import card, controls, hidden, set_visible, styled
+from deepcover_lab.widgets.kit.style import card, controls, hidden, set_visible
 from deepcover_lab.widgets.tabs import Tab
 
 HINT = "Orange is + and blue is −. Click a neuron; drag or shift-click to edit several."
@@ -40,24 +40,24 @@ class StepTab(Tab):
         self._mosaic = lru_cache(16)(lambda layer, page: Mosaic(subject.layer(layer), page))
         self._heatmap = Heatmap(["at x1", "at x2", "changed sign"], self.guarded(self._picked), 820)
         self.host = BokehHost(self._heatmap.figure)
-        self.table, self.heading, self.effect, self.profile = (styled(w.HTML(), "dc-trace") for _ in range(4))
-        self.path = styled(Picker(self.guarded(self._go_to)), "dc-trace")
-        self.why = CauseCard(self, self._put_back)
-        self._caption = styled(w.HTML(), "dc-soft")
-        inputs, steps, edits = self._input_controls(), self._step_controls(), self._neuron_controls()
-        self._body = w.VBox(
-            [
-                self.why,
-                card("Layers", steps, self.path, note=views.DIFFERENCE),
-                card("This layer", self._caption, self.host, self.table, note=HINT),
-                card(
-                    "This neuron", edits, self.effect, self.profile, note="What if it were different at x2?"
-                ),
-            ]
+        self.table, self.heading, self.effect, self.profile = (
+            w.HTML().add_class("dc-trace") for _ in range(4)
         )
+        self.path = Picker(self.guarded(lambda place: self.step(place - self.layer.index))).add_class(
+            "dc-trace"
+        )
+        self.why = CauseCard(self, self._put_back)
+        self._caption = w.HTML().add_class("dc-soft")
+        inputs, steps, edits = self._input_controls(), self._step_controls(), self._neuron_controls()
+        layers = card("Layers", steps, self.path, note=views.DIFFERENCE)
+        layer = card("This layer", self._caption, self.host, self.table, note=HINT)
+        neuron = card(
+            "This neuron", edits, self.effect, self.profile, note="What if it were different at x2?"
+        )
+        self._body = w.VBox([self.why, layers, layer, neuron])
         set_visible(self._body, False)
         styles = hidden(views.styled(""))  # once: a new <style> at each step would restyle the whole page
-        self.fill(styles, inputs, self.notice, styled(self._body, "dc-suite"))
+        self.fill(styles, inputs, self.notice, self._body.add_class("dc-suite"))
         self.show(0, min(1, len(subject.x) - 1))
 
     def follow(self) -> str | None:
@@ -74,10 +74,7 @@ class StepTab(Tab):
         self.work(job, partial(self._traced, x1_was_given=x2 is not None))
 
     def step(self, by: int) -> None:
-        self._go_to(self.layer.index + by)
-
-    def _go_to(self, place: int) -> None:
-        self.layer.index = int(np.clip(place, 0, len(self.subject.layers) - 1))
+        self.layer.index = int(np.clip(self.layer.index + by, 0, len(self.subject.layers) - 1))
 
     def _input_controls(self) -> w.Box:
         self.numbers = [w.Text(description=f"{x}: input no.", continuous_update=False) for x in ("x1", "x2")]
@@ -216,15 +213,11 @@ class StepTab(Tab):
             scale = float(np.abs(values).max())
             panels = [Panel(x, kind, scale) for x in values] + [flipped(layer.u1, layer.u2)]
             self._heatmap.show([Row(mosaic, panels)])
-            self._caption.value = escape(_caption(mosaic))
+            size = (
+                f"{layer.name}: {' × '.join(map(str, mosaic.layer.shape))} neurons, {mosaic.layer.activation}"
+            )
+            self._caption.value = escape("; ".join([size, *mosaic.omissions]))
             marks = [Mark(layer.name, self.chosen, palette.CONDITION)]
             for neurons, colour in ((layer.dead, palette.ALERT), (layer.always_on, palette.DECISION)):
                 marks += [Mark(layer.name, neurons, colour, 2)] * (len(neurons) <= MOST_OUTLINES)
             self._heatmap.mark(marks[::-1])
-
-
-def _caption(mosaic: Mosaic) -> str:
-    layer = mosaic.layer
-    return "; ".join(
-        [f"{layer.name}: {' × '.join(map(str, layer.shape))} neurons, {layer.activation}", *mosaic.omissions]
-    )

@@ -1,18 +1,20 @@
 """What the tutorials show besides the lab: MC/DC as a table to click, and how the criteria relate."""
 
 from itertools import combinations, product
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as widgets
 
-from deepcover_lab.views.relations import relations_html
 from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.kit.panel import Panel
 
 CONDITIONS = ("kettle", "cup", "coffee")
+TRUTH = {True: '<div class="dc-plus">yes</div>', False: '<div class="dc-minus">no</div>'}
 ROWS = list(product((True, False), repeat=len(CONDITIONS)))
 
 
-class CoffeeTable(widgets.VBox):
+class CoffeeTable(Panel):
     """The rows of `kettle and cup and coffee`. `tests` holds a checkbox for each."""
 
     def __init__(self) -> None:
@@ -23,15 +25,12 @@ class CoffeeTable(widgets.VBox):
         ]
         for test, row in zip(self.tests, ROWS):
             test.observe(self._judge, "value")
-            cells += [test, *(widgets.HTML(_truth_html(value)) for value in (*row, all(row)))]
-        table = style.card("kettle and cup and coffee", style.styled(widgets.GridBox(cells), "dc-truth"))
+            cells += [test, *(widgets.HTML(TRUTH[value]) for value in (*row, all(row)))]
+        table = style.card("kettle and cup and coffee", widgets.GridBox(cells).add_class("dc-truth"))
         shown = style.card("What your tests show", self.verdict)
-        super().__init__([style.stylesheet(), style.row(table, shown)])
-        self.add_class("dc-lab")
+        super().__init__()
+        self.fill(style.row(table, shown))
         self._judge()
-
-    def __repr__(self) -> str:
-        return "<CoffeeTable>"
 
     @property
     def covered(self) -> dict[str, tuple[int, int]]:
@@ -60,11 +59,7 @@ def coffee_table() -> CoffeeTable:
 
 def criteria_diagram() -> widgets.HTML:
     """Which criteria imply which."""
-    return widgets.HTML(relations_html())
-
-
-def _truth_html(value: bool) -> str:
-    return '<div class="dc-plus">yes</div>' if value else '<div class="dc-minus">no</div>'
+    return widgets.HTML(Path(__file__).with_name("relations.svg").read_text(encoding="utf-8"))
 
 
 def _line_html(name: str, rows: tuple[int, int] | None) -> str:

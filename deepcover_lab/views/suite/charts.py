@@ -8,7 +8,6 @@ import numpy as np
 from bokeh.layouts import row
 from bokeh.models import FixedTicker, HoverTool, NumeralTickFormatter, PlainText, Range1d
 from bokeh.models.annotations.legends import Legend
-from bokeh.plotting import figure
 
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError
@@ -29,6 +28,8 @@ SHARES = {
 
 def blank_figure(title: str, x_label: str, y_label: str, tools: str = "", **options: Any) -> Any:
     """PlainText keeps Bokeh from reading a name with dollar signs as mathematics."""
+    from bokeh.plotting import figure  # slow, and not needed for the lab's first picture
+
     plot: Any = figure(height=HEIGHT, sizing_mode="stretch_width", tools=tools, **options)
     plot.update(toolbar_location="above" if tools else None, toolbar_inner=True, outline_line_color=None)
     plot.update(min_border_right=16)

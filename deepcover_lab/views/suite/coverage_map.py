@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.features import Feature
 from deepcover_lab.results import NotFound, Obstacle, Outcome
 from deepcover_lab.views import palette
+from deepcover_lab.views.style import swatch
 from deepcover_lab.views.suite.charts import blank_figure
 from deepcover_lab.views.tables import layers_name
 
@@ -43,20 +45,11 @@ def outcome(result: Outcome) -> str:
     return "decisive" if result.decisive else "covered"
 
 
-def legend(suite: Suite) -> dict[str, str]:
-    """The colours that this suite's map can hold, by their meaning."""
-    names = ["covered", "decisive", *["adversarial", "not found"] * (suite.kind == "generate")]
-    colours = {name: OUTCOMES[name] for name in names} | {_empty_name(suite): OUTCOMES["no result"]}
-    is_partial = suite.options.get("sample") or suite.options.get("top_k")
-    return colours | ({"not chosen": OUTCOMES["not chosen"]} if is_partial else {})
-
-
 def legend_html(suite: Suite) -> str:
-    swatch = "display:inline-block;width:11px;height:11px;border-radius:2px;margin-right:5px;outline:1px solid #8884"
-    return " ".join(
-        f"<span style='margin-right:14px;white-space:nowrap'><i style='{swatch};background:{colour}'></i>{name}</span>"
-        for name, colour in legend(suite).items()
-    )
+    """The colours that this suite's map can hold."""
+    names = ["covered", "decisive", *["adversarial", "not found"] * (suite.kind == "generate"), "no result"]
+    names += ["not chosen"] * bool(suite.options.get("sample") or suite.options.get("top_k"))
+    return " ".join(swatch(OUTCOMES[name], _shown_name(suite, name)) for name in names)
 
 
 class CoverageMap:
@@ -65,9 +58,8 @@ class CoverageMap:
     def __init__(self, suite: Suite, on_pick: Callable[[Outcome], object] | None = None) -> None:
         self.panels = {total[:2]: Panel(suite, total) for total in suite.totals}
         figures: list[Any] = [panel.figure for panel in self.panels.values()]
-        for panel in self.panels.values() if on_pick else ():
-            for event in (Tap, DoubleTap):
-                panel.figure.on_event(event, partial(_pick, panel, on_pick))
+        for panel, event in product(self.panels.values(), (Tap, DoubleTap) if on_pick else ()):
+            panel.figure.on_event(event, partial(_pick, panel, on_pick))
         across = 2 if len(figures) == 4 else min(len(figures), 3)
         figures += [Spacer(sizing_mode="stretch_width") for _ in range(-len(figures) % across)]
         rows = [
@@ -106,10 +98,8 @@ class Panel:
             across = max(1, math.ceil(math.sqrt(1.6 * tiles)))
             down = max(1, math.ceil(tiles / across))
             self._empty = (np.arange(down * across) < tiles).astype(np.uint8).reshape(down, across)
-            labels = (
-                "a tile a pair, by condition" + f" ({tiles:,} of {total.pairs:,})" * (tiles < total.pairs),
-                "",
-            )
+            some = f" ({tiles:,} of {total.pairs:,})" * (tiles < total.pairs)
+            labels = f"a tile a pair, by condition{some}", ""
         self._cells: dict[int, Outcome] = {}
         self.source = ColumnDataSource(self._data())
         self.figure = self._draw(*labels)
@@ -167,18 +157,12 @@ class Panel:
             if not self.is_grid:
                 axis.update(major_tick_line_color=None, major_label_text_font_size="0px")
         for grid, count in ((plot.xgrid[0], across), (plot.ygrid[0], down)):
-            if max(down, across) <= MAX_RULED_SIDE:
-                grid.update(
-                    ticker=FixedTicker(ticks=[edge - 0.5 for edge in range(count + 1)]),
-                    level="annotation",
-                    grid_line_alpha=0.6,
-                )
-            else:
-                grid.update(visible=False)
+            grid.update(visible=max(down, across) <= MAX_RULED_SIDE, level="annotation", grid_line_alpha=0.6)
+            grid.ticker = FixedTicker(ticks=[edge - 0.5 for edge in range(count + 1)])
         return plot
 
     def _hover(self) -> HoverTool:
-        names = [_empty_name(self._suite) if name == "no result" else name for name in OUTCOMES]
+        names = [_shown_name(self._suite, name) for name in OUTCOMES]
         number = CustomJSHover(code="return value < 0 ? '–' : `${value}`")
         prefix = "" if self._suite.options.get("features") is None else " from"
         tips = [(f"condition{prefix}", "@condition{custom}"), (f"decision{prefix}", "@decision{custom}")]
@@ -193,8 +177,8 @@ class Panel:
         )
 
 
-def _empty_name(suite: Suite) -> str:
-    return "not tried yet" if suite.kind == "generate" else "not covered"
+def _shown_name(suite: Suite, name: str) -> str:
+    return {"no result": "not tried yet" if suite.kind == "generate" else "not covered"}.get(name, name)
 
 
 def _pick(panel: Panel, on_pick: Any, event: Any) -> None:

@@ -11,7 +11,7 @@ from deepcover_lab.debug.query import Query
 from deepcover_lab.debug.scene import Frame
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import shorten
-from deepcover_lab.views.heatmap import Heatmap, Mark, Panel, Row, blank, flipped
+from deepcover_lab.views.heatmap import Heatmap, Mark, Panel, Row, flipped
 from deepcover_lab.views.mosaic import Mosaic
 from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.host import BokehHost
@@ -39,7 +39,7 @@ class Signs(widgets.VBox):
             style.set_visible(pager, False)
         self.host = BokehHost(self._heatmap.figure)
         super().__init__([widgets.HTML(KEY), self.host, style.controls(*self._pagers.values())])
-        style.styled(self, "dc-card", "dc-signs")
+        self.add_class("dc-card").add_class("dc-signs")
 
     def follow(self, query: Query) -> None:
         """Turn to the pages of this pair."""
@@ -63,7 +63,9 @@ class Signs(widgets.VBox):
             mosaic = self._mosaic(name, bool(role), self._pagers[role].value if role else 0)
             layer, facts = mosaic.layer, [shorten(name, 40) + (f" ({role}s)" if role else "")]
             if first is None or second is None:
-                panels = [blank(layer.size)] * 3
+                panels = [
+                    Panel(np.full(layer.size, np.nan, np.float32), "u", only=np.zeros(layer.size, bool))
+                ] * 3
             else:
                 u1, u2 = first.u[name], second.u[name]
                 scale = float(np.abs(u1).max())

@@ -16,13 +16,13 @@ class Gallery(ui.VBox):
         self, title: str, draw: Callable[[Any], str], on_pick: Callable[[Any], object], page: int, width: int
     ) -> None:
         self._title, self._draw, self._page, self._width = title, draw, page, width
-        self._heading = style.styled(ui.HTML(), "dc-wide")
+        self._heading = ui.HTML().add_class("dc-wide")
         self.earlier, self.later = (ui.Button(description=name) for name in ("Previous", "Next"))
         self.earlier.on_click(lambda _: self._turn_to(self._first - page))
         self.later.on_click(lambda _: self._turn_to(self._first + page))
         self.cards = Picker(lambda place: on_pick(self._items[place]))
         super().__init__([style.controls(self._heading, self.earlier, self.later), self.cards])
-        style.styled(self, "dc-card", "dc-gallery")
+        self.add_class("dc-card").add_class("dc-gallery")
 
     def show(self, items: Sequence[Any], note: str) -> None:
         self._items, self._note = items, note

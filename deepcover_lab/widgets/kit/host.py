@@ -55,11 +55,6 @@ class BokehHost(anywidget.AnyWidget):
         self.on_msg(self._receive)
         self.show(model)
 
-    @property
-    def model(self) -> UIElement:
-        """The figure or layout on show."""
-        return self._model
-
     def show(self, model: UIElement) -> None:
         """Replace the content. Changing the models already on show is much quicker."""
         if not isinstance(model, UIElement):
@@ -71,7 +66,7 @@ class BokehHost(anywidget.AnyWidget):
             self._document = Document()
             self._document.add_root(model)
             self._document.on_change(self._record)
-            self._model = model
+            self.model = model
             self._edition += 1
             self._sent.clear()
             self._changed.clear()
@@ -99,7 +94,7 @@ class BokehHost(anywidget.AnyWidget):
             self._document.clear()
             self._sent.clear()
             self._changed.clear()
-            self.__dict__.pop("_model", None)
+            self.__dict__.pop("model", None)
             self.on_msg(self._receive, remove=True)
             super().close()
             self.layout.close()

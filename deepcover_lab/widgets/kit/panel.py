@@ -17,10 +17,9 @@ class Panel(w.VBox):
     def __init__(self) -> None:
         self._workers: list[Worker] = []
         self._here = threading.local()
-        super().__init__()
+        super().__init__(_dom_classes=["dc-lab", "dc-panel", "tex2jax_ignore", "mathjax_ignore"])
         self.notice = style.MessageBox()
         self.worker = self.new_worker()
-        style.styled(self, "dc-lab", "dc-panel", "tex2jax_ignore", "mathjax_ignore")
 
     def __repr__(self) -> str:
         """Short, since a saved notebook keeps it."""

@@ -2,15 +2,13 @@
 
 import traceback
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import ipywidgets as widgets
 
 from deepcover_lab.errors import InputError
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.style import heading_html, style_html
-
-W = TypeVar("W", bound=widgets.DOMWidget)
 
 
 def stylesheet() -> widgets.HTML:
@@ -22,25 +20,19 @@ def hidden(styles: str) -> widgets.HTML:
     return widgets.HTML(styles, layout={"display": "none"})
 
 
-def styled(widget: W, *classes: str) -> W:
-    for name in classes:
-        widget.add_class(name)
-    return widget
-
-
 def card(title: str, *children: widgets.Widget, note: str = "") -> widgets.VBox:
     heading = [widgets.HTML(heading_html(title, note))] if title else []
-    return styled(widgets.VBox([*heading, *children]), "dc-card")
+    return widgets.VBox([*heading, *children]).add_class("dc-card")
 
 
 def row(*children: widgets.Widget) -> widgets.Box:
     """Cards side by side, or one under another where there is no room."""
-    return styled(widgets.Box(children), "dc-row")
+    return widgets.Box(children).add_class("dc-row")
 
 
 def controls(*children: widgets.Widget) -> widgets.Box:
     """A wrapping line of controls, each with its description above it."""
-    return styled(widgets.Box(children), "dc-controls")
+    return widgets.Box(children).add_class("dc-controls")
 
 
 def set_visible(widget: widgets.DOMWidget, visible: bool) -> None:

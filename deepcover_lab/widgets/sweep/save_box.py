@@ -17,7 +17,7 @@ class SaveBox(ui.VBox):
 
     def __init__(self, current_suite: Callable[[], Any]) -> None:
         self._current_suite = current_suite
-        self._written: set[Path] = set()
+        self.written: set[Path] = set()
         self.file_name = ui.Text("coverage", description="File name", layout={"width": "220px"})
         self.message = style.MessageBox()
         self.save = ui.Button(description="Save suite", icon="save")
@@ -26,16 +26,13 @@ class SaveBox(ui.VBox):
         self.report.on_click(self.message.guard(lambda _: self._write(".html", write_report)))
         super().__init__([style.controls(self.file_name, self.save, self.report), self.message])
 
-    def begin_run(self) -> None:
-        self._written.clear()
-
     def _write(self, suffix: str, write: Callable[[Suite, Path], object]) -> None:
         name = self.file_name.value.strip().removesuffix(".npz").removesuffix(".html")
         if not name:
             raise InputError("Give a file name.")
         path = Path(name + suffix).expanduser().absolute()
-        if path.exists() and path not in self._written:
+        if path.exists() and path not in self.written:
             raise InputError(f"{path} already exists. Choose another name.")
         write(self._current_suite(), path)
-        self._written.add(path)
+        self.written.add(path)
         self.message.say(f"Wrote {path}")

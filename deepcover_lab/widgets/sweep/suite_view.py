@@ -50,7 +50,7 @@ class SuiteView(ui.VBox):
             style.set_visible(self._live, False)
             self._map_host.show(Spacer())
             self.suite = self._map = None
-            self.files.begin_run()
+            self.files.written.clear()
 
     def draw(self, suite: Suite) -> None:
         """The suite so far."""
