@@ -1,33 +1,35 @@
 """The model under test, with its data."""
 
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from deepcover_lab.criteria.features import Feature, as_feature
-from deepcover_lab.data.reading import read_data
 from deepcover_lab.errors import InputError, check_choice
 from deepcover_lab.inputs import checks
+from deepcover_lab.inputs.fingerprint import data_digest, format_1_digests
 from deepcover_lab.inputs.labels import find_head, read_labels
-from deepcover_lab.inputs.layout import model_shape
-from deepcover_lab.inputs.legal import find_domain
+from deepcover_lab.inputs.legal import Stated, find_domain, with_rule
 from deepcover_lab.inputs.profile import Profile
+from deepcover_lab.inputs.raw_pixels import RawPixels
 from deepcover_lab.inputs.runner import Runner
-from deepcover_lab.inputs.samples import Samples
-from deepcover_lab.inputs.scaling import Scaling
+from deepcover_lab.inputs.samples import load_samples
+from deepcover_lab.inputs.scaling import Scaling, UsualScale
+from deepcover_lab.inputs.truth import KnownLabels, ask_oracle
 from deepcover_lab.models import open_model
-from deepcover_lab.network.graph import Layer
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.graph import Edits, Layer
 from deepcover_lab.network.wiring import Wiring, adjacent_layers, wiring
 
 
 class Subject:
-    """A Keras model (or its path) with inputs `x` and, if there are any, their labels `y`.
+    """A model (or its path) with inputs `x` and, if there are any, their labels `y`.
 
-    The model gets `x * scale + offset`. `value_range`, `resolution` and `fixed` say which inputs are legal;
-    by default the data does. docs/api.md describes each option. Neither the model nor the data is changed.
+    The model gets `x * scale + offset`. The data shows which inputs are legal, unless `value_range`,
+    `resolution`, `fixed`, `categories` or `valid` say; `oracle` gives the true label of any input.
+    docs/your-model.md describes each option. Neither the model nor the data is changed.
     """
 
     def __init__(
@@ -38,66 +40,86 @@ class Subject:
         *,
         scale: Any = None,
         offset: Any = 0,
+        trust_scale: bool = False,
         value_range: Any = None,
         resolution: Any = None,
         fixed: Any = None,
+        categories: Sequence[Sequence[str | int]] | None = None,
+        valid: Callable[[Any], Any] | None = None,
+        oracle: Callable[[Any], Any] | None = None,
         class_names: Sequence[str] | None = None,
-        columns: Sequence[str] | None = None,
+        columns: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
         label: str | None = None,
         first_label: int = 0,
         output: str | int | None = None,
         head: str | None = None,
         name: str | None = None,
     ) -> None:
-        opened = open_model(model, output)
-        data = read_data(
-            x, opened.for_output(y), label=label, input_shape=opened.declared_shape, columns=columns
-        )
-        self.samples = samples = Samples(data.x, data.columns if columns is None else columns)
-        self.model, self.name, self.x, self.columns = (
-            opened.source,
-            name or opened.name,
-            samples.x,
-            samples.columns,
-        )
-        opened.build(model_shape(self.x.shape[1:], opened.declared_shape))
+        opened: Any = open_model(model, output)
+        samples, y = load_samples(opened, x, y, label, columns)
+        self.model, self.name = opened.source, name or opened.name
+        self.samples, self.layout, self.columns = samples, samples.layout, samples.columns
         self.network, self.layers = opened.network, tuple(opened.network.layers)
-        self.adjacent = tuple(adjacent_layers(self.network))
+        self.adjacent, self.opaque = tuple(adjacent_layers(self.network)), tuple(opened.opaque)
         self._wirings: dict[tuple[str, str], Wiring] = {}
 
-        shapes, holds_ids = (self.x.shape[1:], opened.input_shape), opened.expectations.reads_ids
-        self.domain = find_domain(
-            samples.flat, shapes, self.columns, value_range, resolution, fixed, holds_ids
+        self._stated = Stated.of(samples.places, value_range, resolution, fixed, categories)
+        self.domain = with_rule(find_domain(samples, self._stated, opened.id_positions), samples, valid)
+        self.head = find_head(self.layer(self.network.output), y, head, opened.loss)
+        labels = ask_oracle(oracle, samples, self.head, samples.flat) if y is None and oracle else y
+        self.y, self.class_names, self.label_form = read_labels(
+            labels, len(samples), self.head, class_names, first_label
         )
-        self.head = find_head(self.layer(self.network.output), data.y, head, opened.loss)
-        self.y, self.class_names = read_labels(data.y, len(self.x), self.head, class_names, first_label)
-        self.scale, self.offset = 1 if scale is None else scale, offset
-        self.runner = Runner(
-            opened, Scaling.of(self.scale, offset, opened.input_shape, opened.dtype), self.head
+        self._classes = classes = self.y if self.head.classes else None
+        self.known_labels = KnownLabels(
+            samples, self.head, classes, self.class_names, self.label_form, oracle
         )
-        self.values = self.runner.values
+        self.known_labels.check_oracle()
 
-        with np.errstate(over="ignore"):  # predict names that mistake
-            if scale is None:
-                checks.check_needs_no_scale(self.runner, samples.flat, self.y, self.domain)
-            checks.check_ids(self.runner, samples.flat)
-            if not self.domain.picture:
-                checks.check_column_order(self.runner, samples)
-            opened.check_faithful(self.runner.scaling(samples.flat[[0, -1]]))
-            self.truth = self.predictions = self.runner.predict(self.x)
-        if self.y is not None and self.head.classes:
-            self.truth = self.y
-            checks.check_accuracy(self.predictions, self.y, self.class_names)
+        self.scale, self.offset = 1 if scale is None else scale, offset
+        self.runner = Runner(opened, Scaling.of(scale, offset, self.layout, opened.dtype), self.head)
+        self._pixels = RawPixels(self.runner, samples, classes, scale, offset)
+        with np.errstate(over="ignore", invalid="ignore"):  # predict names that mistake
+            self._pixels.check_scale_is_stated()
+            checks.check_expected(self.runner, samples)
+            opened.check_faithful(self.runner.scaling(samples.flat[:: -(-len(samples) // 4)]))
+            self.predictions = self.runner.predict(samples.flat)
+        self.truth = self.predictions if classes is None else classes
+        if classes is not None and not trust_scale:
+            self._pixels.check_scale_is_plausible(self.predictions == classes)
+        if classes is not None and y is not None:
+            checks.check_accuracy(self.predictions, classes, self.class_names)
         self.profile = Profile(self.runner, samples.flat, self.truth, self.predictions)
 
     def __repr__(self) -> str:
         score = "" if self.accuracy is None else f", accuracy {self.accuracy:.2%}"
-        return f"<Subject {self.name!r}: {len(self.layers)} layers, {len(self.x):,} inputs{score}>"
+        return f"<Subject {self.name!r}: {len(self.layers)} layers, {len(self.samples):,} inputs{score}>"
+
+    @property
+    def x(self) -> Any:
+        """The inputs: an array or, for a model that takes several, a dict or a list of arrays."""
+        return self.samples.as_given
 
     @property
     def accuracy(self) -> float | None:
         """On the subject's data; None without labels, and for a regressor."""
         return None if self.truth is self.predictions else float(np.mean(self.truth == self.predictions))
+
+    def values(
+        self,
+        x: Any,
+        layers: Iterable[str] | None = None,
+        edits: Edits | None = None,
+        *,
+        activated: bool = False,
+    ) -> dict[str, Array]:
+        """What the model computes on a batch in the data's units: each layer's u, or its v."""
+        rows = x if isinstance(x, np.ndarray) else self.samples.like(x)
+        return self.runner.values(rows, layers, edits, activated=activated)
+
+    def usual_scales(self) -> list[UsualScale]:
+        """The usual ways to scale raw pixels, each with its accuracy. None for other data."""
+        return self._pixels.scored_scales()
 
     def layer(self, name: str) -> Layer:
         check_choice("layer", name, self.layers)
@@ -134,12 +156,13 @@ class Subject:
     @cached_property
     def fingerprint(self) -> dict[str, str]:
         """Digests of the model, and of the data with all that says how it is read."""
-        digest = hashlib.sha256(repr((self.x.shape, self.x.dtype.name)).encode())
-        domain, scaling = self.domain, self.runner.scaling
-        parts = (domain.low, domain.high, domain.resolution, domain.fixed, scaling.scale, scaling.offset)
-        for part in (self.x, *parts, *([] if self.accuracy is None else [self.truth])):
-            digest.update(np.ascontiguousarray(part).data)
-        return {"model": self.runner.model.fingerprint, "data": digest.hexdigest()}
+        data = data_digest(self.samples.x, self.domain, self.runner.scaling, self._classes)
+        return {"model": self.runner.model.fingerprint, "data": data}
+
+    def has_format_1_data(self, digest: str, low: Array, high: Array) -> bool:
+        """Is this the data of a format 1 suite with that digest and range?"""
+        legal = [low, high], self._stated.resolution, self._stated.fixed
+        return digest in format_1_digests(self.samples.x, *legal, self.runner.scaling, self._classes)
 
 
 def check_subject(subject: Any) -> None:

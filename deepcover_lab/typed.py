@@ -1,6 +1,7 @@
 """Numbers and names as people type them, in a form or in a shell. Nothing is evaluated."""
 
 import math
+from typing import Any
 
 from deepcover_lab.errors import InputError
 
@@ -17,8 +18,11 @@ def number(text: str) -> float:
     return value
 
 
-def numbers(text: str) -> float | list[float]:
-    """One number, or one for each channel with commas between."""
+def numbers(text: str) -> Any:
+    """One number, or one for each channel with commas between. For several inputs: `image=1/255; age=1`."""
+    if "=" in text:
+        entries = (entry.rpartition("=") for entry in text.split(";") if entry.strip())
+        return {name.strip(): numbers(values) for name, _, values in entries}
     values = [number(part) for part in names(text.strip("[] "))]
     return values if len(values) > 1 else values[0]
 

@@ -64,6 +64,11 @@ def read_table(path: Path, wanted: tables.Wanted) -> tables.Table:
     return np.concatenate(blocks), y, columns if layout.has_header else None
 
 
+def column_names(path: Path) -> list[str]:
+    with limits.reading(path), _as_csv(path):
+        return list(_layout(path).names.values())
+
+
 def read_labels(path: Path, label: str | None, count: int) -> np.ndarray:
     """A file of labels alone, for `count` inputs."""
     with _as_csv(path):

@@ -4,7 +4,7 @@ import gzip
 import math
 import os
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,8 @@ _NPZ_INPUTS = ("x", "x_test", "test_images", "images")
 _Y = Option("labels", python="y")
 _FORMATS = "Give a .npy, .npz, IDX or CSV file, or a folder of images."
 
+Declared = tuple[int | None, ...] | None  # the shape of a model's input, as far as the model says
+
 
 @dataclass(frozen=True)
 class Data:
@@ -38,7 +40,7 @@ def read_data(
     y: Any = None,
     *,
     label: str | None = None,
-    input_shape: tuple[int | None, ...] | None = None,
+    input_shape: Declared = None,
     columns: Sequence[str] | None = None,
 ) -> Data:
     """Reads `x` and `y`, each in its own shape and type. A given `y` replaces labels that come with `x`.
@@ -48,7 +50,9 @@ def read_data(
     those inputs by name, in its own order.
     """
     source = limits.local_path(x) if isinstance(x, str | os.PathLike) else x
-    kind = _kind(source) if isinstance(source, Path) else "frame" if isinstance(x, pd.DataFrame) else "array"
+    kind = (
+        file_kind(source) if isinstance(source, Path) else "frame" if isinstance(x, pd.DataFrame) else "array"
+    )
     is_table = kind in ("csv", "frame")
     if is_table and isinstance(y, str) and label in (None, y) and not _is_file_name(y):
         y, label = None, y
@@ -63,11 +67,10 @@ def read_data(
         raise InputError(
             "The labels are given twice, as ", _Y, " and as ", Option("label", label), ". Keep one."
         )
-    size = None if input_shape is None or None in input_shape else math.prod(n or 1 for n in input_shape)
-    wanted = tables.Wanted(label, size, columns)
+    wanted = tables.Wanted(label, size_of(input_shape), columns)
 
     if kind == "array":
-        data = Data(_as_array(x, "x"))
+        data = Data(as_array(x, "x"))
     elif kind == "frame":
         data = Data(*tables.read_frame(x, wanted))
     else:
@@ -77,14 +80,18 @@ def read_data(
         raise InputError(f"x must hold real numbers, not {data.x.dtype.name}. Encode text as numbers first.")
     if data.x.ndim == 0 or data.x.size == 0:
         raise InputError(f"x holds no inputs (its shape is {data.x.shape}). Give one input a row.")
-    return data if y is None else replace(data, y=_read_labels(y, None if is_table else label, len(data.x)))
+    return data if y is None else replace(data, y=read_labels(y, None if is_table else label, len(data.x)))
+
+
+def size_of(shape: Declared) -> int | None:
+    return None if shape is None or None in shape else math.prod(side or 1 for side in shape)
 
 
 def _is_file_name(y: str) -> bool:
     return os.path.isfile(os.path.expanduser(y)) or y.lower().endswith((*_TEXT_SUFFIXES, ".npy", ".gz"))
 
 
-def _kind(path: Path) -> str:
+def file_kind(path: Path) -> str:
     if path.is_dir():
         return "folder"
     with limits.reading(path):
@@ -110,7 +117,7 @@ def _read_path(
     path: Path,
     kind: str,
     wanted: tables.Wanted,
-    input_shape: tuple[int | None, ...] | None,
+    input_shape: Declared,
     with_labels: bool,
 ) -> Data:
     if kind == "folder":
@@ -123,16 +130,16 @@ def _read_path(
         return Data(_read_npy(path))
     beside = _idx_labels_beside(path) if with_labels else None
     inputs = _read_idx(path)
-    return Data(inputs, _read_labels(beside, None, len(inputs)) if beside else None)
+    return Data(inputs, read_labels(beside, None, len(inputs)) if beside else None)
 
 
-def _read_labels(y: Any, label: str | None, count: int) -> np.ndarray:
+def read_labels(y: Any, label: str | None, count: int) -> np.ndarray:
     if isinstance(y, pd.DataFrame):
         return tables.labels_of_frame(y, label)
     if not isinstance(y, str | os.PathLike):
-        return _as_array(y, "y")
+        return as_array(y, "y")
     path = limits.local_path(y)
-    kind = _kind(path)
+    kind = file_kind(path)
     with limits.reading(path):
         if kind == "csv":
             return csv_files.read_labels(path, label, count)
@@ -143,7 +150,7 @@ def _read_labels(y: Any, label: str | None, count: int) -> np.ndarray:
     )
 
 
-def _as_array(values: Any, what: str) -> np.ndarray:
+def as_array(values: Any, what: str) -> np.ndarray:
     if hasattr(values, "detach"):  # a PyTorch tensor, perhaps on a GPU
         values = values.detach().cpu()
     if hasattr(values, "toarray"):  # a SciPy sparse matrix
@@ -159,7 +166,7 @@ def _as_array(values: Any, what: str) -> np.ndarray:
     except (TypeError, ValueError) as error:
         raise InputError(
             f"{what} cannot be read as an array: {error}. Give an array, a list of rows of one shape, "
-            "a data frame or a path. Give x and y apart, and join a dataset's batches with np.concatenate."
+            "a data frame, a path or an iterable of batches. Give x and y apart."
         ) from None
     return array
 
@@ -199,6 +206,14 @@ def _read_npz(path: Path) -> Data:
         f"{path.name} holds the arrays {', '.join(members)}, and none is named x or x_test. "
         "Save it with np.savez(path, x=..., y=...), or pass the arrays themselves."
     )
+
+
+def read_npz(path: Path, wanted: Collection[str]) -> dict[str, np.ndarray | None]:
+    """Every array's name, with the array if it is wanted."""
+    with limits.reading(path), zipfile.ZipFile(path) as archive:
+        limits.check_archive(path, archive, limits.LESS_DATA)
+        names = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
+        return {n: _load_array(path, archive.open(f"{n}.npy")) if n in wanted else None for n in names}
 
 
 def _read_idx(path: Path) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from deepcover_lab.errors import InputError, Option, check_choice, check_count
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Layer
 
-HEADS = ("classes", "regression")
+HEADS = ("classes", "lowest", "regression")
 NO_LABEL = -1
 # A binary loss on several outputs asks several questions, and no one output is the answer.
 _LOSSES_WITHOUT_CLASSES = ("mean", "mse", "mae", "mape", "msle", "huber", "logcosh", "poisson", "binary")
@@ -22,9 +22,16 @@ class Head:
 
     layer: str
     classes: int
+    lowest: bool = False  # the outputs are costs, and the label is the lowest
+
+    @property
+    def kind(self) -> str:
+        """As `head=` names it."""
+        return "lowest" if self.lowest else "classes" if self.classes else "regression"
 
     def logits(self, u: Array) -> Array:
         """(batch, classes): a single sigmoid output stands for two classes."""
+        u = -u if self.lowest else u
         return np.concatenate([np.zeros_like(u), u], axis=1) if u.shape[1] == 1 else u
 
     def labels(self, u: Array) -> Array:
@@ -36,7 +43,26 @@ class Head:
         weights = np.zeros_like(logits)
         weights[rows, labels] = 1
         weights[rows, np.where(weights > 0, -np.inf, logits).argmax(axis=1)] = -1
-        return (weights * logits).sum(axis=1), weights[:, -u.shape[1] :]
+        return (weights * logits).sum(axis=1), weights[:, -u.shape[1] :] * (-1 if self.lowest else 1)
+
+
+class LabelForm(NamedTuple):
+    """How the user writes labels. By default, as plain class numbers."""
+
+    first_label: int = 0
+    names: Sequence[str] = ()  # if the labels are text
+    one_hot: int = 0  # the length of a row, if they are rows
+    is_column: bool = False
+    dtype: str = "int64"  # of numbers
+
+    def of(self, classes: Array) -> Array:
+        """Class numbers in this form."""
+        if self.one_hot:
+            return (classes[:, None] == np.arange(self.one_hot)).astype(self.dtype)
+        labels = (
+            np.array(self.names)[classes] if self.names else (classes + self.first_label).astype(self.dtype)
+        )
+        return labels[:, None] if self.is_column else labels
 
 
 def _implied_head(output: Layer, y: Array | None, loss: str) -> str | None:
@@ -52,7 +78,7 @@ def _implied_head(output: Layer, y: Array | None, loss: str) -> str | None:
 def find_head(output: Layer, y: Array | None, stated: str | None, loss: str) -> Head:
     if stated := stated or _implied_head(output, y, loss):
         check_choice("head", stated, HEADS)
-        classifies = stated == "classes"
+        classifies = stated != "regression"
     elif output.size != max(output.shape, default=1):
         classifies = False
     elif output.activation in ("softmax", "log_softmax"):
@@ -64,13 +90,15 @@ def find_head(output: Layer, y: Array | None, stated: str | None, loss: str) -> 
         classifies = not has_targets or _are_classes(np.asarray(y), output.size)
     else:
         classifies = False
-    return Head(output.name, max(output.size, 2) if classifies else 0)
+    if stated == "lowest" and output.size == 1:
+        raise InputError(Option("head", "lowest"), " needs several outputs, and the model has one.")
+    return Head(output.name, max(output.size, 2) if classifies else 0, stated == "lowest")
 
 
 def read_labels(
     y: Array | None, count: int, head: Head, names: Sequence[str] | None, first_label: int
-) -> tuple[Array | None, tuple[str, ...]]:
-    """A classifier's labels as class numbers, or a regressor's targets; and the classes' names."""
+) -> tuple[Array | None, tuple[str, ...], LabelForm]:
+    """A classifier's labels as class numbers, or a regressor's targets; the classes' names; and y's form."""
     if y is not None and (y.ndim == 0 or len(y) != count):
         raise InputError(f"There are {count:,} inputs and {len(y) if y.ndim else 1:,} labels.")
     check_count("first_label", first_label, at_least=-(2**31))
@@ -78,9 +106,18 @@ def read_labels(
     if names is not None and len(names) != head.classes:
         given = Option("class_names", python="class_names")
         raise InputError(f"There are {len(names)} ", given, f", and the model has {head.classes} classes.")
+    form = LabelForm(int(first_label))
     if y is not None and head.classes:
-        y, names = _class_numbers(y, head.classes, names, first_label)
-    return None if y is None else np.array(y), tuple(names or map(str, range(head.classes)))
+        numbers, names = _class_numbers(y, head.classes, names, first_label)
+        if y.dtype.kind in "OUST":
+            form = form._replace(names=tuple(names or ()), is_column=y.ndim > 1)
+        elif y[0].size > 1:
+            form = form._replace(one_hot=head.classes, dtype=y.dtype.name)
+        else:
+            form = form._replace(is_column=y.ndim > 1, dtype=y.dtype.name)
+        y = numbers
+    numbered = map(str, range(first_label, first_label + head.classes))
+    return None if y is None else np.array(y), tuple(names or numbered), form
 
 
 def _class_numbers(
@@ -96,7 +133,7 @@ def _class_numbers(
         return y.argmax(axis=1), names
     if y.dtype.kind in "OUST":
         return _named(y[:, 0].astype(str), classes, names)
-    if (bad := ~np.isfinite(y) | (y.astype(float) % 1 != 0)).any():
+    if (bad := ~np.isfinite(y) | (y != np.floor(y.astype(float))) | (np.abs(y.astype(float)) > 2**53)).any():
         raise InputError(
             f"Label {y[bad][0]} of input {bad.argmax()} is not a class number. "
             "Give every input a class, or pass ",
@@ -117,7 +154,7 @@ def _class_numbers(
 
 def _are_classes(y: Array, outputs: int) -> bool:
     if outputs == 1:
-        return not (y.astype(float) % 1 > 0).any()
+        return not (y > np.floor(y.astype(float))).any()
     rows = y.reshape(len(y), -1).astype(float)
     return bool((rows >= 0).all() and np.allclose(rows.sum(axis=1), 1, atol=1e-3))
 

@@ -1,159 +1,212 @@
 """Works out the Domain: what the data shows, and then what the user's options say instead."""
 
-import math
-import re
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from deepcover_lab.errors import InputError, Option
-from deepcover_lab.inputs.domain import LEVELS, Domain
-from deepcover_lab.network.arrays import Array, Shape, chunks
+from deepcover_lab.inputs.domain import LEVELS, Domain, Group
+from deepcover_lab.inputs.grids import are_multiples, have_two_values, is_eight_bit, scaled_grid
+from deepcover_lab.inputs.groups import find_groups
+from deepcover_lab.inputs.places import Places
+from deepcover_lab.inputs.samples import Samples
+from deepcover_lab.inputs.units import Units
+from deepcover_lab.network.arrays import Array
 
 
-def find_domain(
-    x: Array,
-    shapes: tuple[Shape, Shape],
-    columns: Sequence[str] | None,
-    value_range: Any = None,
-    resolution: Any = None,
-    fixed: Any = None,
-    holds_ids: bool = False,
-) -> Domain:
-    """`x` is flat. `shapes` are one input's, as the data and as the model have it."""
-    domain, places = _shown_by(x, shapes, columns), _Places(shapes[0], columns)
-    if holds_ids:
-        domain = replace(domain, picture=None, holds_ids=True)
-    if value_range is not None:
-        domain = _with_range(domain, x, value_range, places)
-    if resolution is not None:
-        steps = places.numbers("resolution", resolution, domain.resolution)
-        if (steps < 0).any() or (x.dtype.kind != "f" and ((steps % 1 > 0) | (steps == 0)).any()):
+@dataclass(frozen=True, eq=False)
+class Stated:
+    """The user's options, for each value of an input. Numbers are NaN where nothing is stated."""
+
+    low: Array
+    high: Array
+    resolution: Array
+    own_range: Array  # stated for this value in particular, and not for the input as a whole
+    own_resolution: Array
+    fixed: Array
+    categories: list[Array]
+
+    @classmethod
+    def of(cls, places: Places, value_range: Any, resolution: Any, fixed: Any, categories: Any) -> "Stated":
+        (low, own_low), (high, own_high) = (
+            places.numbers("value_range", e) for e in places.ends(value_range)
+        )
+        steps, own_steps = places.numbers("resolution", resolution)
+        return cls(
+            low, high, steps, own_low | own_high, own_steps, places.mask(fixed), places.groups(categories)
+        )
+
+
+class _Shown(NamedTuple):
+    """What the data shows, for each value of an input."""
+
+    low: Array
+    high: Array
+    resolution: Array
+    two_valued: Array
+
+
+def find_domain(samples: Samples, stated: Stated, ids: Array) -> Domain:
+    """`ids` are the positions that the model reads as such."""
+    layout, x = samples.layout, samples.flat
+    by_part = [_shown_by(x[:, at], units) for at, units in zip(layout.slices, samples.units)]
+    shown = _Shown(*map(np.concatenate, zip(*(values for values, _ in by_part))))
+    shown.two_valued[ids] = False
+    shown, groups = _with_categories(shown, samples, stated)
+
+    # A setting for the whole input leaves flags alone. One for a single column can make it more than a flag.
+    is_whole = (shown.low % 1 == 0) & (shown.high % 1 == 0)
+    is_count = stated.own_range & is_whole & ((stated.low < shown.low) | (stated.high > shown.high))
+    is_finer = stated.own_resolution & (stated.resolution < 0.999 * shown.resolution)
+    in_picture = layout.spread([part.picture is not None for part in layout.parts])
+    is_finer |= in_picture & (stated.resolution < shown.resolution)
+    two_valued = shown.two_valued & (~(is_count | is_finer) | _members(groups, layout.size))
+    groups += _shown_groups(samples, shown, two_valued & ~_members(groups, layout.size))
+    is_kept = two_valued | _absent_categories(groups, shown) & ~stated.own_range
+
+    low, high = _stated_range(shown, samples, stated)
+    steps = _stated_resolution(np.where(shown.two_valued, is_whole, shown.resolution), samples, stated)
+    grids = [
+        (at.start + places, values)
+        for at, (_, found) in zip(layout.slices, by_part)
+        for places, values in found
+        if np.isnan(stated.resolution[at.start + places]).all()
+    ]
+    is_narrow = layout.spread([part.dtype == "float32" != x.dtype.name for part in layout.parts])
+    return Domain(
+        x.dtype,
+        low=np.where(is_kept, shown.low, low),
+        high=np.where(is_kept, shown.high, high),
+        resolution=np.where(two_valued, shown.resolution, steps),
+        fixed=stated.fixed,
+        picture=layout.parts[0].picture if len(layout.parts) == 1 else None,
+        ids=ids,
+        two_valued=np.flatnonzero(two_valued),
+        groups=tuple(groups),
+        grids=tuple(grids),
+        in_float32=np.flatnonzero(is_narrow),
+    )
+
+
+def _shown_by(x: Array, units: Units) -> tuple[_Shown, list[tuple[Array, Array]]]:
+    """Also the places and the values of each scaled grid."""
+    pooled = units.pooled(x)
+    low, high = pooled.min(axis=0).astype(float), pooled.max(axis=0).astype(float)
+    steps = np.full_like(low, 1 / LEVELS) if is_eight_bit(x) else are_multiples(pooled, 1).astype(float)
+    two_valued = have_two_values(pooled, low, high)
+    if units.picture:
+        two_valued &= (steps == 0) | (steps == high - low)  # black and white may be all that 8 bits hold
+    steps, grids = np.where(two_valued, high - low, steps), []
+    places = units.places
+    for unit in () if units.picture else np.flatnonzero(steps == 0):
+        if grid := scaled_grid(pooled[:, unit]):
+            steps[unit] = grid.step
+            grids.append((places[:, unit], grid.values))
+    return _Shown(*map(units.spread, (low, high, steps, two_valued))), grids
+
+
+def _shown_groups(samples: Samples, shown: _Shown, candidates: Array) -> list[Group]:
+    """Those among channels hold at every step of a series."""
+    groups = []
+    for at, units in zip(samples.layout.slices, samples.units):
+        places = units.places + at.start
+        is_absent = (shown.low == shown.high)[places[0]]
+        if len(chosen := np.flatnonzero(candidates[places].all(axis=0))) > 1:
+            hot = units.pooled(samples.flat[:, at])[:, chosen] == shown.high[places[0, chosen]]
+            order = np.cumsum(~is_absent)[chosen]  # a category that no row has does not part its neighbours
+            for members, is_complete in find_groups(hot, order):
+                in_units = chosen[np.searchsorted(order, members)]
+                groups += [Group(positions, is_complete) for positions in places[:, in_units]]
+    return groups
+
+
+def _with_categories(shown: _Shown, samples: Samples, stated: Stated) -> tuple[_Shown, list[Group]]:
+    low, high, steps, two_valued = (values.copy() for values in shown)
+    groups, name = [], samples.places.name
+    for positions in stated.categories:
+        x = samples.flat[:, positions]
+        least, most = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
+        if (more := ((x != least) & (x != most)).any(axis=0)).any():
+            column = name(positions[more.argmax()])
+            raise InputError(Option("categories"), f" names {column!r}, which has more than two values.")
+        if np.isin(x, (0, 1)).all():  # then a category that no row has is known too
+            least[:], most[:] = 0, 1
+        hot = ((x == most) & (most > least)).sum(axis=1)
+        if hot.max() > 1:
             raise InputError(
-                "resolution must be 0 (continuous) or more, and a whole number above 0 for integer data."
+                f"Input {hot.argmax()} has {hot.max()} of the columns {[name(at) for at in positions]} set, "
+                "so they are no one-hot group. Check ",
+                Option("categories"),
+                ".",
             )
-        domain = replace(domain, resolution=steps)
-    return domain if fixed is None else replace(domain, fixed=places.mask(fixed))
+        low[positions], high[positions], steps[positions] = least, most, most - least
+        two_valued[positions] = True
+        groups.append(Group(positions, bool(hot.all())))
+    return _Shown(low, high, steps, two_valued), groups
 
 
-def _shown_by(x: Array, shapes: tuple[Shape, Shape], columns: Sequence[str] | None) -> Domain:
-    low, high = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
-    whole = np.ones(x.shape[1], bool) if x.dtype.kind != "f" else _on_grid(x, 1)
-    eight_bit = not whole.all() and low.min() >= 0 and high.max() <= 1 and _on_grid(x, LEVELS).all()
-    like_pixels = bool(eight_bit or (whole.all() and low.min() >= 0 and 1 < high.max() <= LEVELS))
-    picture = _picture(shapes, like_pixels and _are_numbered(columns))
-    if picture:
-        # The channels of a series, (steps, channels), each have units of their own.
-        is_series = not like_pixels and shapes[1] == picture and len(picture) == 2
-        channels = picture[1] if is_series and picture[0] != picture[1] else 1
-        low, high, whole = (
-            np.resize(pick(values.reshape(-1, channels), axis=0), len(values))
-            for values, pick in ((low, np.min), (high, np.max), (whole, np.all))
-        )
-    steps = np.full_like(low, 1 / LEVELS) if eight_bit else whole.astype(float)
-    return Domain(x.dtype, low, high, steps, np.zeros(len(low), bool), picture)
+def _members(groups: list[Group], size: int) -> Array:
+    return np.isin(np.arange(size), [at for group in groups for at in group.positions])
 
 
-def _on_grid(x: Array, per_unit: int) -> Array:
-    """For each column: are all values multiples of 1 / per_unit?"""
-    result = np.ones(x.shape[1], bool)
-    for rows in chunks(x):
-        scaled = x[rows] * np.float32(per_unit)
-        result &= (np.abs(scaled - np.rint(scaled)) <= (1e-4 if per_unit > 1 else 0)).all(axis=0)
-        if not result.any():
-            break
-    return result
+def _absent_categories(groups: list[Group], shown: _Shown) -> Array:
+    """Columns of zeros in or beside a group. They may be categories of it, so they stay zero."""
+    is_zero, reached = (shown.low == 0) & (shown.high == 0), _members(groups, len(shown.low))
+    while (beside := is_zero & ~reached & (np.convolve(reached, [1, 1, 1])[1:-1] > 0)).any():
+        reached |= beside
+    return reached & is_zero
 
 
-def _are_numbered(columns: Sequence[str] | None) -> bool:
-    """Pixels have no names, or such as pixel7 and 3x14."""
-    return len({re.sub(r"\d+", "", name) for name in columns or ()}) <= 1
-
-
-def _picture(shapes: Sequence[Shape], like_pixels: bool) -> Shape | None:
-    for shape in reversed(shapes):
-        if len(sides := tuple(side for side in shape if side > 1)) > 1:
-            return sides
-    side = math.isqrt(math.prod(shapes[0]))
-    return (side, side) if like_pixels and side >= 8 and side**2 == math.prod(shapes[0]) else None
-
-
-def _with_range(domain: Domain, x: Array, value_range: Any, places: "_Places") -> Domain:
-    lows, highs = _ends(value_range)
-    low = places.numbers("value_range", lows, domain.low)
-    high = places.numbers("value_range", highs, domain.high)
-    if x.dtype.kind == "f":
-        low, high = low.astype(x.dtype).astype(float), high.astype(x.dtype).astype(float)
-    else:
-        holds = np.iinfo(x.dtype)
-        low, high = np.maximum(np.ceil(low), holds.min), np.minimum(np.floor(high), holds.max)
-    least, most = x.min(axis=0), x.max(axis=0)
+def _stated_range(shown: _Shown, samples: Samples, stated: Stated) -> tuple[Array, Array]:
+    low, high = (np.where(np.isnan(s), d, s) for s, d in ((stated.low, shown.low), (stated.high, shown.high)))
+    if np.isnan(stated.low).all():
+        return low, high
+    for part, at in zip(samples.layout.parts, samples.layout.slices):
+        if np.dtype(part.dtype).kind == "f":
+            most = np.finfo(part.dtype).max
+            low[at], high[at] = (end[at].clip(-most, most).astype(part.dtype) for end in (low, high))
+        else:
+            holds = np.iinfo(part.dtype)
+            low[at], high[at] = np.ceil(low[at]).clip(min=holds.min), np.floor(high[at]).clip(max=holds.max)
+    least, most = samples.flat.min(axis=0), samples.flat.max(axis=0)
     if (outside := (least < low) | (most > high)).any():
-        at = int(outside.argmax())
+        place = int(outside.argmax())
         raise InputError(
-            f"Value {places.columns[at] if places.columns else at!r} runs from {least[at]:g} to {most[at]:g} in "
-            f"the data, outside ",
+            f"Value {samples.places.name(place)!r} runs from {least[place]:g} to {most[place]:g} in the data, "
+            "outside ",
             Option("value_range", python="value_range"),
-            f" ({low[at]:g}, {high[at]:g}). Widen it.",
+            f" ({low[place]:g}, {high[place]:g}). Widen it.",
         )
-    return replace(domain, low=low, high=high)
-
-
-def _ends(value_range: Any) -> tuple[Any, Any]:
-    if isinstance(value_range, Mapping):
-        ends = {column: _ends(pair) for column, pair in value_range.items()}
-        return {c: pair[0] for c, pair in ends.items()}, {c: pair[1] for c, pair in ends.items()}
-    try:
-        low, high = value_range
-    except (TypeError, ValueError):
-        raise InputError(
-            f"value_range is (low, high), or {{column: (low, high)}}, not {value_range!r}."
-        ) from None
     return low, high
 
 
-@dataclass(frozen=True)
-class _Places:
-    """The values of one input, as the user's options refer to them."""
-
-    shape: Shape
-    columns: Sequence[str] | None
-
-    def numbers(self, what: str, given: Any, default: Array) -> Array:
-        values = default.copy()
-        named = [self.position(what, key) for key in given] if isinstance(given, Mapping) else None
-        try:
-            if named is None:
-                values[:] = np.broadcast_to(given, self.shape).ravel()
-            else:
-                values[named] = list(given.values())
-        except (TypeError, ValueError):
-            raise InputError(
-                Option(what),
-                f" takes a number, one for each value of an input {self.shape}, or a dict by column.",
-            ) from None
-        if not np.isfinite(values).all():
-            raise InputError(Option(what), " must be finite.")
-        return values
-
-    def mask(self, fixed: Any) -> Array:
-        size, mask = math.prod(self.shape), np.asarray(fixed)
-        if mask.dtype != bool:
-            named = [self.position("fixed", key) for key in np.ravel(np.array(fixed, object))]
-            return np.isin(np.arange(size), named)
-        if mask.size == size or mask.shape == self.shape[:-1]:  # the second holds every channel of a pixel
-            return mask.ravel().repeat(size // mask.size)
-        raise InputError(f"A mask for `fixed` must have an input's shape {self.shape}, not {mask.shape}.")
-
-    def position(self, what: str, key: Any) -> int:
-        size = math.prod(self.shape)
-        if self.columns and key in self.columns:
-            return list(self.columns).index(key)
-        if isinstance(key, int | np.integer) and 0 <= key < size:
-            return int(key)
+def _stated_resolution(shown: Array, samples: Samples, stated: Stated) -> Array:
+    steps, layout = np.where(np.isnan(stated.resolution), shown, stated.resolution), samples.layout
+    is_integer = layout.spread([np.dtype(part.dtype).kind != "f" for part in layout.parts])
+    if ((steps < 0) | is_integer & ((steps % 1 > 0) | (steps == 0))).any():
         raise InputError(
-            Option(what),
-            f" names {key!r}, which is neither a column's name nor a number from 0 to {size - 1}.",
+            "resolution must be 0 (continuous) or more, and a whole number above 0 for integer data."
         )
+    return steps
+
+
+def with_rule(domain: Domain, samples: Samples, valid: Any) -> Domain:
+    """Adds the user's own test of inputs."""
+    if valid is None:
+        return domain
+
+    def passes(rows: Array) -> Array:
+        said = samples.ask("valid", valid, rows)
+        if said.size != len(rows) or not np.isin(said, (0, 1)).all():
+            raise InputError(
+                Option("valid"),
+                f" must give True or False for each input. For {len(rows)} it gave {said.dtype} {said.shape}.",
+            )
+        return said.astype(bool).ravel()
+
+    if not any(passes(rows).any() for rows in np.array_split(samples.flat, -(-len(samples.flat) // 256))):
+        raise InputError(
+            Option("valid"), " rejects every input of the data. It gets them in the data's units, unscaled."
+        )
+    return replace(domain, valid=passes)

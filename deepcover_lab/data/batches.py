@@ -1,0 +1,126 @@
+"""Gathers data that comes in batches: a PyDataset, tf.data, a DataLoader, a generator."""
+
+import itertools
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from deepcover_lab import limits
+from deepcover_lab.data.reading import Declared, as_array
+from deepcover_lab.data.tables import LABEL_NAMES
+from deepcover_lab.errors import InputError
+
+_ENDLESS_DATASET = -1  # tf.data.INFINITE_CARDINALITY
+_TAKE_SOME = "Give some of them: `itertools.islice(batches, 100)`, or `dataset.take(100)`."
+
+
+def are_batches(x: Any, shapes: Mapping[str, Declared]) -> bool:
+    if not isinstance(x, list | tuple):
+        is_whole = isinstance(x, str | bytes | os.PathLike | Mapping) or _is_array(x) or hasattr(x, "toarray")
+        return not is_whole and (
+            isinstance(x, Iterable) or hasattr(x, "__getitem__") and hasattr(x, "__len__")
+        )
+    if not x or isinstance(first := x[0], Mapping):
+        return bool(x)
+    if isinstance(first, list | tuple):  # (inputs, labels), unless it is one input's rows
+        shapes_within = {np.shape(item) if _is_array(item) else None for item in first}
+        return len(first) in (2, 3) and len(shapes_within) > 1 and shapes_within.isdisjoint({()})
+    declared = next(iter(shapes.values()))
+    return len(shapes) == 1 and _is_array(first) and len(first.shape) > 1 and _holds_several(first, declared)
+
+
+def gathered(batches: Any, shapes: Mapping[str, Declared]) -> tuple[Any, Any]:
+    """The inputs and the labels, each an array, or a dict or a list of arrays. Weights are left out."""
+    kept, size = [], 0
+    for number, batch in enumerate(_each(batches), 1):
+        # Copies, since a generator may fill one buffer again and again.
+        x, y = (_mapped(_copied, part) for part in _inputs_and_labels(batch, list(shapes)))
+        if number == 1:
+            _check_batched(x, shapes)
+        kept.append([x, y])
+        size += sum(leaf.nbytes for leaf in _leaves([x, y]))
+        if size > limits.MAX_UNPACKED_BYTES or number > limits.MAX_BATCHES:
+            raise InputError(
+                f"The batches go on past the limit of {limits.MAX_UNPACKED_BYTES / 2**30:g} GiB or "
+                f"{limits.MAX_BATCHES:,} batches, and may never end. {_TAKE_SOME}"
+            )
+    if not kept:
+        raise InputError("The data gave no batches. A generator can be read only once: make it again.")
+    try:
+        x, y = (_mapped(lambda *leaves: np.concatenate(leaves), *part) for part in zip(*kept))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"The batches differ in form or shape ({error}). Pad or resize them alike."
+        ) from None
+    return x, y
+
+
+def _each(batches: Any) -> Iterable[Any]:
+    is_endless = hasattr(batches, "cardinality") and int(batches.cardinality()) == _ENDLESS_DATASET
+    try:
+        count = batches.num_batches if hasattr(type(batches), "num_batches") else -1
+    except NotImplementedError:  # as Keras reads it: a PyDataset with no length
+        count = None
+    if is_endless or count is None or isinstance(batches, itertools.cycle):
+        raise InputError(f"These batches never end. {_TAKE_SOME}")
+    if hasattr(batches, "__getitem__") and hasattr(batches, "__len__"):  # its own iterator may start again
+        return (batches[number] for number in range(len(batches)))
+    return batches
+
+
+def _inputs_and_labels(batch: Any, names: list[str]) -> tuple[Any, Any]:
+    if isinstance(batch, Mapping):
+        label = next((key for key in (*LABEL_NAMES, "y") if key in batch and key not in names), None)
+        return {key: value for key, value in batch.items() if key != label}, batch.get(label)
+    if not isinstance(batch, list | tuple):
+        return batch, None
+    if len(names) > 1 and batch and _is_array(batch[0]):  # all in one row, as a TensorDataset has them
+        batch = [batch[: len(names)], *batch[len(names) :]]
+    if not 1 <= len(batch) <= 3:
+        raise InputError(
+            f"A batch must be x, (x, y) or (x, y, weights), and this one has {len(batch)} parts. "
+            "If these are single inputs, give them as one list."
+        )
+    return batch[0], batch[1] if len(batch) > 1 else None
+
+
+def _check_batched(x: Any, shapes: Mapping[str, Declared]) -> None:
+    if any(leaf.ndim == 0 for leaf in _leaves(x)) or _is_array(x) and x.shape in shapes.values():
+        raise InputError(
+            "The data gives one input at a time, not batches. Use `dataset.batch(32)` or a DataLoader."
+        )
+
+
+def _holds_several(x: Any, declared: Declared) -> bool:
+    if declared is None or None in declared:
+        return declared is not None and len(x.shape) > len(declared)
+    return len(x) > 1 and math.prod(x.shape[1:]) == math.prod(side or 1 for side in declared)
+
+
+def _is_array(x: Any) -> bool:
+    return hasattr(x, "__array__") and hasattr(x, "shape")
+
+
+def _copied(x: Any) -> np.ndarray:
+    return np.array(as_array(x.to_numpy() if isinstance(x, pd.DataFrame) else x, "A batch"))
+
+
+def _mapped(function: Callable[..., Any], *trees: Any) -> Any:
+    """Applies the function to the arrays that stand at the same place in each tree of dicts and lists."""
+    if isinstance(first := trees[0], Mapping):
+        return {key: _mapped(function, *(tree[key] for tree in trees)) for key in first}
+    if isinstance(first, list | tuple) and any(_is_array(item) and item.shape for item in first):
+        return [_mapped(function, *branches) for branches in zip(*trees, strict=True)]
+    return None if first is None else function(*trees)
+
+
+def _leaves(tree: Any) -> Iterator[np.ndarray]:
+    if isinstance(tree, dict | list):
+        for branch in tree.values() if isinstance(tree, dict) else tree:
+            yield from _leaves(branch)
+    elif tree is not None:
+        yield tree
