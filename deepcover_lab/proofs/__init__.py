@@ -1,0 +1,1 @@
+"""Proofs that a pair cannot be covered: bounds, then splitting, then a MILP."""

@@ -1,0 +1,151 @@
+"""Can a neuron that has one sign on the data ever take the other? `side` is that other sign, 1 or -1."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from deepcover_lab.network.ops import Array
+from deepcover_lab.proofs.bounds import Bounds, Known, Plane
+from deepcover_lab.proofs.boxes import Boxes
+from deepcover_lab.proofs.budget import Budget, GaveUp
+from deepcover_lab.proofs.formulation import neuron_milp
+from deepcover_lab.proofs.proof import Method, Scope
+from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
+
+STEPS = 40
+BATCH_VALUES, MOST_BOXES = 2**17, 512
+SHARE = 0.05  # of the gap from the highest value known to zero: what a bound must keep, so that it says something
+LADDER: tuple[Method, ...] = ("intervals", "linear bounds", "splitting", "MILP")
+
+
+@dataclass(eq=False)
+class StuckNeuron:
+    setting: Setting
+    layer: str
+    neuron: int
+    side: int
+
+    def __post_init__(self) -> None:
+        cone = self.setting.cone
+        self.tensor, self.place = cone.network.layers[self.layer].u, int(cone.places(self.layer, (self.neuron,))[0])
+        self.slack = float(self.setting.slack[self.layer][self.place])
+        self.highest = -np.inf  # of side * u, at any point so far
+
+    def climb(self, starts: Array, budget: Budget) -> Counterexample:
+        """Gradient ascent near each start. The points that cross zero, best first; else none."""
+        space, cone = self.setting.space, self.setting.cone
+        boxes, x = space.near(starts), space.points(starts)
+        weights = np.zeros((len(x), cone.sizes[self.tensor]))
+        weights[:, self.place] = self.side
+        best, points, momentum = np.full(len(x), -np.inf), x.copy(), 0.0
+        for step in range(STEPS):
+            budget.spend(cone.cost(3 * len(x)))
+            done = cone.network.forward(legal := space.rounded(x), [self.layer])
+            value = self.side * done.u(self.layer)[:, self.place]
+            points[value > best], best = legal[value > best], np.maximum(best, value)
+            if np.mean(best > self.slack) >= 0.5:
+                break
+            slope = done.pull({self.layer: weights})
+            momentum = 0.5 * momentum + slope / np.maximum(np.abs(slope).sum(axis=1, keepdims=True), 1e-300)
+            x = np.clip(x + 0.5 * 0.88**step * (boxes.high - boxes.low) * np.sign(momentum), *boxes.ends)
+        self.highest, order = best.max(), np.argsort(-best, kind="stable")
+        crossed = order[best[order] > self.slack]
+        return Counterexample(points[crossed], starts[crossed])
+
+    def bound(self, scope: Scope, likeliest: int, budget: Budget) -> Evidence | Counterexample:
+        """The start likeliest to cross zero goes first: if the proof is to fail, it fails there."""
+        starts = self.setting.starts(scope) if scope == "everywhere" else np.array([likeliest])
+        found = self._rule_out(self.setting.boxes(starts), budget, 1)
+        if scope == "everywhere" or isinstance(found, Counterexample):
+            return found
+        starts, parts = self.setting.starts(scope), [found._replace(cases=0)]
+        batches = np.array_split(starts, -(-len(starts) // self._batch))
+        for done, batch in enumerate(batches):
+            before = budget.left
+            if isinstance(found := self._rule_out(self.setting.boxes(batch), budget, len(batches) - done), Counterexample):
+                return found
+            parts.append(found)
+            budget.require((before - budget.left) * (len(batches) - done - 1) / 4)
+        return _together(parts)
+
+    @property
+    def _batch(self) -> int:
+        return int(np.clip(BATCH_VALUES // max(self.setting.cone.sizes.values()), 1, MOST_BOXES))
+
+    def _rule_out(self, boxes: Boxes, budget: Budget, copies: float) -> Evidence | Counterexample:
+        """Depth first. `copies` is how many batches like one are still to come, which foretells a hopeless search."""
+        waiting: list[tuple[Boxes, Known | None, float]] = [(boxes, None, copies)]
+        parts = []
+        while waiting:
+            (boxes, known, copies), before = waiting.pop(), budget.left
+            bounds = Bounds(self.setting.cone, boxes.ends, budget, known)
+            level = -self.slack if known is None else min(-self.slack, SHARE * self.highest)
+            top = (self.side * (bounds.high if self.side > 0 else bounds.low)[self.tensor])[:, self.place]
+            method: Method = "splitting" if known is not None else "linear bounds" if bounds.was_tightened else "intervals"
+            if not (top < level).all():
+                plane = bounds.above(self.tensor, np.arange(len(boxes)), self.place, self.side)
+                top, method = np.fmin(top, plane.highest(*boxes.ends)), max(method, "linear bounds", key=LADDER.index)
+            rows = np.flatnonzero(~(top < level))
+            parts.append(Evidence(method, top[top < level].max(initial=-np.inf), len(boxes) - len(rows)))
+            if not len(rows):
+                continue
+            corners = np.where(plane.slope > 0, boxes.high, boxes.low)[rows]
+            if crossed := self._crossing(corners, boxes.start[rows]):
+                return crossed
+            budget.require((before - budget.left) * (copies - 1))
+            level = min(-self.slack, SHARE * self.highest)
+            parts.append(Evidence("splitting", level, 0))
+            if self.setting.can_split:
+                halves, parents = self._halves(boxes, rows, plane, level)
+                groups = np.array_split(np.random.default_rng(0).permutation(len(halves)), len(halves) // self._batch + 1)
+                waiting += [(halves[g], bounds.known(parents[g]), copies * (n + 1)) for n, g in enumerate(groups) if len(g)]
+                continue
+            build = partial(neuron_milp, layer=self.layer, neuron=self.neuron, side=self.side, level=level)
+            for row in rows[np.argsort(-top[rows], kind="stable")]:
+                if not isinstance(found := self.setting.solve(bounds, row, build, budget), Evidence):
+                    if crossed := self._crossing(self.setting.point(found, boxes[[row]])[None], boxes.start[[row]]):
+                        return crossed
+                    raise GaveUp
+                parts.append(found)
+        return _together(parts)
+
+    def _crossing(self, points: Array, starts: Array) -> Counterexample | None:
+        """Gives up on a point so near zero that rounding decides its sign."""
+        points = self.setting.space.rounded(points)
+        value = self.side * self.setting.cone.network.run(points, [self.layer])[self.layer][:, self.place]
+        self.highest = max(self.highest, value.max())
+        if (crossed := value > self.slack).any():
+            return Counterexample(points[crossed], starts[crossed])
+        if not value.max() < -self.slack:
+            raise GaveUp
+        return None
+
+    def _halves(self, boxes: Boxes, rows: Array, plane: Plane, level: float) -> tuple[Boxes, Array]:
+        """The open boxes, cut down to where the plane reaches the level, then halved; and each half's row."""
+        space, cone, slope = self.setting.space, self.setting.cone, plane.slope[rows]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            keep = (plane.highest(*boxes.ends)[rows, None] - level) / np.abs(slope) * (1 + 1e-9)
+        low, high = boxes[rows].ends
+        low, high = np.where(slope > 0, np.fmax(low, high - keep), low), np.where(slope < 0, np.fmin(high, low + keep), high)
+        boxes = space.shrunk(Boxes(low, high, boxes.start[rows]))
+
+        # Each activation's loss is blamed on the inputs that move it across the box.
+        width = boxes.high - boxes.low
+        moves = np.eye(width.shape[1]) * width[:, None] / 2
+        faces = (boxes.low + boxes.high)[:, None] / 2 + np.array([moves, -moves])
+        tensors = cone.network.forward(faces.reshape(-1, width.shape[1]), [self.layer]).tensors
+        blame = 1e-30 * width
+        for tensor, loss in plane.losses.items():
+            swing = np.abs(np.subtract(*tensors[tensor].reshape(2, *width.shape, -1)))
+            blame += np.vecdot(swing, (np.sqrt(np.abs(loss[rows])) / (swing.sum(axis=1) + 1e-300))[:, None])
+        halves = space.halves(boxes, blame.argmax(axis=1))
+        is_real = (halves.low <= halves.high).all(axis=1)
+        return halves[is_real], np.tile(rows, 2)[is_real]
+
+
+def _together(parts: list[Evidence]) -> Evidence:
+    """The MILP that is kept is the one with the most branches."""
+    hardest = max(parts, key=lambda part: (LADDER.index(part.method), part.cases))
+    bound = max(part.bound for part in parts if part.bound is not None)
+    return hardest._replace(bound=float(bound), cases=sum(part.cases for part in parts))

@@ -1,0 +1,76 @@
+"""What a proof says, as fields, and the plain words for them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from deepcover_lab.criteria.changes import Ratio
+from deepcover_lab.criteria.criteria import Criterion
+from deepcover_lab.criteria.features import Feature
+
+Scope = Literal["everywhere", "near the data"]
+Method = Literal["intervals", "linear bounds", "splitting", "MILP", "equal weights"]
+Claim = Literal["never positive", "never negative", "condition", "decision", "tied", "not alone", "not together"]
+
+
+@dataclass(frozen=True)
+class Proof:
+    """Why no two inputs cover a pair. Pairs with one cause have equal proofs."""
+
+    claim: Claim
+    scope: Scope
+    method: Method
+    feature: Feature  # the neurons at fault
+    other: Feature | None = None  # the twin of a tied neuron, or the decision that does not follow
+    bound: float | None = None
+    cases: int = 1  # the boxes, or the MILP's branches, that were ruled out
+    milp: Callable[[], Any] | None = field(default=None, compare=False)  # builds the Pyomo model
+
+    def reason(self, criterion: Criterion, radius: float) -> str:
+        return f"{self._finding(criterion, radius)}: {self._evidence(criterion)}."
+
+    def _finding(self, criterion: Criterion, radius: float) -> str:
+        name, near = _named(self.feature), self.scope == "near the data"
+        if self.claim in ("never positive", "never negative"):
+            where = f"within radius {radius:g} of the data" if near else "for any legal input"
+            return f"{name} is {self.claim} {where}"
+        where = f"within radius {radius:g} of any one input of the data" if near else "between legal inputs"
+        clause = criterion.decision if self.claim == "decision" else criterion.condition
+        change = clause.change.describe() if clause.change else "keeps all its signs"
+        if self.claim in ("condition", "decision"):
+            return f"{name} never {change} {where}"
+        if self.claim in ("tied", "not alone"):
+            others = "so few others of its layer" if clause.omega else "no other sign of its layer"
+            return f"{name} never {change} with {others} changing, {where}"
+        assert self.other and criterion.decision.change
+        subject = self.feature.layer if criterion.whole_layer else name
+        rest = "" if criterion.whole_layer else " as the criterion asks"
+        return f"{_named(self.other)} never {criterion.decision.change.describe()} while {subject} {change}{rest}, {where}"
+
+    def _evidence(self, criterion: Criterion) -> str:
+        if self.claim == "tied" and self.other:
+            return f"{_named(self.other)} has the same weights, so it always has the same sign"
+        if self.bound is None:
+            kind = "branch of its MILP" if self.method == "MILP" else "box of inputs"
+            return f"each {kind} is ruled out ({self.cases:,} in all)"
+        if self.claim == "never positive":
+            return f"u is at most {_rounded(self.bound, math.ceil)}"
+        if self.claim == "never negative":
+            return f"u is at least {_rounded(self.bound, math.floor)}"
+        clause = criterion.decision if self.claim == "decision" else criterion.condition
+        if clause.flips_sign:
+            return f"u stays at least {_rounded(self.bound, math.floor)} from zero"
+        most = _rounded(self.bound, math.ceil)
+        return f"u changes at most {most} times" if isinstance(clause.change, Ratio) else f"u moves by at most {most}"
+
+
+def _named(feature: Feature) -> str:
+    count = len(feature.neurons)
+    return f"{feature.layer}{list(feature.neurons)}" if count <= 4 else f"a set of {count:,} in {feature.layer}"
+
+
+def _rounded(bound: float, outwards: Callable[[float], int]) -> str:
+    """To three digits, in the direction that keeps the bound true."""
+    unit = 10.0 ** (math.floor(math.log10(abs(bound) or 1)) - 2)
+    return f"{outwards(bound / unit) * unit:.3g}"
