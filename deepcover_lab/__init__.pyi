@@ -26,7 +26,7 @@ from .errors import InputError as InputError
 from .examples import EXAMPLES as EXAMPLES, example as example, training_data as training_data
 from .export.images import write_images as write_images
 from .export.report import write_report as write_report
-from .results import NotFound as NotFound, Witness as Witness
+from .results import NotFound as NotFound, Uncoverable as Uncoverable, Witness as Witness
 from .subject import Subject as Subject
 from .widgets.lab import lab as lab
 from .widgets.magic import load_ipython_extension as load_ipython_extension

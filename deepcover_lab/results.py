@@ -1,6 +1,7 @@
 """What a search returns."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 from typing import ClassVar, NamedTuple
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from deepcover_lab.criteria.criteria import Criterion
 from deepcover_lab.criteria.features import Feature
+from deepcover_lab.criteria.proof import Method, Proof, Scope
+from deepcover_lab.lp.milp import Milp
 from deepcover_lab.lp.reduced import SolvedLp
 from deepcover_lab.subject import Subject
 
@@ -15,6 +18,7 @@ from deepcover_lab.subject import Subject
 class Status(StrEnum):
     COVERED = "covered"
     NOT_FOUND = "not found"
+    UNCOVERABLE = "uncoverable"
 
 
 class Obstacle(Enum):
@@ -24,6 +28,10 @@ class Obstacle(Enum):
     IMMOVABLE = "No input value can move within radius {radius:g}: each is fixed, or has a coarser resolution"
     NO_START = "From none of the starting inputs can the neurons make the change that the criterion asks for"
     UNTRIED = "No search has tried this pair"
+    NEVER_FLIPPED = (
+        "A neuron kept its sign in every search within radius {radius:g}, but there is no proof that it must"
+    )
+    PROVEN = "No two inputs cover this pair"
     UNCONFIRMED = "The Keras model did not confirm the input that the search proposed"
 
 
@@ -39,6 +47,7 @@ class Remedy(Enum):
     CONSTRAINTS = "looser constraints"
     METHOD = "method='auto'"
     MORE_DATA = "more data"
+    EFFORT = "more effort, for a proof"
 
 
 class StuckNeuron(NamedTuple):
@@ -91,6 +100,7 @@ class NotFound:
     attempts: int = 0
     stuck: tuple[StuckNeuron, ...] = ()
     remedies: tuple[Remedy, ...] = ()
+    effort: float = 0.0  # the most that has gone into a proof
     status: ClassVar[Status] = Status.NOT_FOUND
 
     @property
@@ -108,7 +118,66 @@ class NotFound:
         return False
 
     def __repr__(self) -> str:
-        return f"Not found: {self.criterion} {describe_pair(self)}. {self.reason} {self.advice}".strip()
+        pair = f"{self.criterion} {describe_pair(self)}"
+        return f"{self.status.capitalize()}: {pair}. {self.reason} {self.advice}".strip()
+
+
+@dataclass(frozen=True, repr=False, slots=True, kw_only=True)
+class Uncoverable(NotFound):
+    """It is proven that no two inputs within its scope cover the pair."""
+
+    proof: Proof
+    milp: Milp | None = field(default=None, compare=False)  # not kept in a suite's file
+    status: ClassVar[Status] = Status.UNCOVERABLE
+
+    @property
+    def scope(self) -> Scope:
+        return self.proof.scope
+
+    @property
+    def method(self) -> Method:
+        return self.proof.method
+
+    @property
+    def reason(self) -> str:
+        return self.proof.reason(self.criterion, self.radius)
+
+    @property
+    def advice(self) -> str:
+        return (
+            ""
+            if self.scope == "everywhere"
+            else "Inputs further from the data, or far apart, may still cover it."
+        )
+
+    def holds_within(self, radius: float) -> bool:
+        return self.scope == "everywhere" or radius <= self.radius
+
+
+class Gap(NamedTuple):
+    """Pairs that lack a witness for one reason."""
+
+    status: Status
+    reason: str
+    results: list[NotFound]
+
+    def __str__(self) -> str:
+        return f"{len(self.results):,} {self.status}: {self.reason}"
+
+
+def gaps_by_cause(results: Iterable[NotFound]) -> list[Gap]:
+    """The largest first. Pairs that each have a proof of their own are one gap for each two layers."""
+    groups: dict[tuple[Status, str], list[NotFound]] = {}
+    for result in results:
+        if not isinstance(result, Uncoverable):
+            reason = replace(result, attempts=0, stuck=result.stuck[:1]).reason
+        elif result.proof.claim == "not together":
+            layers = f"{result.condition.layer} and the decision in {result.decision.layer}"
+            reason = f"The condition in {layers} never make their changes together ({result.scope})."
+        else:
+            reason = result.reason
+        groups.setdefault((result.status, reason), []).append(result)
+    return sorted((Gap(*cause, group) for cause, group in groups.items()), key=lambda gap: -len(gap.results))
 
 
 Outcome = Witness | NotFound

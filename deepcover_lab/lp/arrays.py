@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Protocol
 
+from scipy import sparse
+
 from deepcover_lab.network.arrays import Array
 
 
@@ -25,6 +27,19 @@ class Rows:
     names: Sequence[str]
     matrix: Array
     bound: Array
+
+
+@dataclass(frozen=True, eq=False)
+class SparseLp:
+    """Maximise `objective @ x`, with x from `low` to `high` and `matrix @ x` from `least` to `most`."""
+
+    matrix: sparse.csr_array
+    least: Array
+    most: Array
+    low: Array
+    high: Array
+    objective: Array
+    whole: Array  # the columns that a MILP holds to whole numbers
 
 
 class Solved(Enum):

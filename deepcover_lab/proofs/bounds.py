@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from deepcover_lab.criteria.changes import Interval
-from deepcover_lab.network.ops import Activation, Array, Convolution, Dense, Linear, MaxPool, Op
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.ops import Activation, Convolution, Dense, Linear, MaxPool, Op
 from deepcover_lab.proofs.budget import Budget
 from deepcover_lab.proofs.cone import Cone
 
@@ -35,7 +36,6 @@ class Bounds:
     def __init__(self, cone: Cone, box: Interval, budget: Budget, known: Known | None = None) -> None:
         self.cone, self.budget = cone, budget
         self.low, self.high = {0: box[0]}, {0: box[1]}
-        self.was_tightened = False
         self._lines: dict[int, tuple[Array, ...]] = {}
         budget.spend(3 * cone.cost(3 * len(box[0])))
         for number, node in cone.network.nodes.items():
@@ -64,14 +64,17 @@ class Bounds:
     def tighten(self, tensor: int, wanted: Array) -> None:
         """`wanted` is a mask, (boxes, size)."""
         boxes, places = np.nonzero(wanted)
-        self.was_tightened |= bool(len(boxes))
         self.budget.require(self.cone.cost(2 * len(boxes), tensor))
         at_once = max(16, CHUNK // max(self.cone.sizes.values()))
         for first in range(0, len(boxes), at_once):
             at = box, place = boxes[first : first + at_once], places[first : first + at_once]
             ends = self.low[0][box], self.high[0][box]
-            self.high[tensor][at] = np.fmin(self.high[tensor][at], self.above(tensor, box, place, 1).highest(*ends))
-            self.low[tensor][at] = np.fmax(self.low[tensor][at], -self.above(tensor, box, place, -1).highest(*ends))
+            self.high[tensor][at] = np.fmin(
+                self.high[tensor][at], self.above(tensor, box, place, 1).highest(*ends)
+            )
+            self.low[tensor][at] = np.fmax(
+                self.low[tensor][at], -self.above(tensor, box, place, -1).highest(*ends)
+            )
 
     def above(self, tensor: int, boxes: Array, places: Array | int, sign: int) -> Plane:
         """For each box, a plane over it that `sign` times the tensor's value at that place never passes."""
@@ -81,7 +84,9 @@ class Bounds:
         while number := max(pulled):
             node, weights = self.cone.network.nodes[number], pulled.pop(number)
             if isinstance(node.op, Activation):
-                slope, slope_gap, shift, shift_gap = (line.take(boxes, axis=0) for line in self._lines[number])
+                slope, slope_gap, shift, shift_gap = (
+                    line.take(boxes, axis=0) for line in self._lines[number]
+                )
                 size = np.abs(weights)
                 losses[node.inputs[0]] = size * shift_gap
                 offset += np.vecdot(weights, shift) + np.vecdot(size, shift_gap)
@@ -90,13 +95,30 @@ class Bounds:
                 upper, slope, shift, lower = (line.take(boxes, axis=0) for line in self._lines[number])
                 rising = np.maximum(weights, 0)
                 offset += np.vecdot(rising, shift)
-                parts = node.op.pull(np.where(weights > 0, rising * slope, weights), np.where(weights > 0, upper, lower))
+                parts = node.op.pull(
+                    np.where(weights > 0, rising * slope, weights), np.where(weights > 0, upper, lower)
+                )
             else:
                 offset += weights @ bias_of(node.op, weights.shape[1])
                 parts = node.op.pull(weights, None)
             for source, part in zip(node.inputs, parts):
                 pulled[source] = pulled[source] + part if source in pulled else part
         return Plane(pulled[0], np.asarray(offset), losses)
+
+
+def intervals(cone: Cone, box: Interval, budget: Budget) -> Interval:
+    """Of the cone's last tensor. These alone cost a third as much as `Bounds` at its cheapest."""
+    budget.spend(cone.cost(len(box[0])))
+    ends = {0: box}
+    for number, (_, op, inputs) in cone.network.nodes.items():
+        low, high = ends[inputs[0]]
+        if isinstance(op, Activation) and np.any(np.less(op.leak, 0)):
+            ends[number] = _activation(op, low, high)[:2]
+        elif isinstance(op, Activation | MaxPool):
+            ends[number] = op.apply([low], None), op.apply([high], None)
+        else:
+            ends[number] = _linear(op, [ends[tensor] for tensor in inputs])
+    return ends[number]
 
 
 def bends_within(op: Activation, low: Array, high: Array) -> Array:

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from deepcover_lab.network.ops import Array
-from deepcover_lab.subject.domain import Domain, chunks
-from deepcover_lab.subject.scaling import Scaling
+from deepcover_lab.inputs.domain import LEVELS, Domain
+from deepcover_lab.inputs.scaling import Scaling
+from deepcover_lab.network.arrays import Array, chunks
 
 NUDGE = 1e-3  # of a step of the grid: far more than rounding moves a value
 
@@ -23,6 +23,11 @@ class Boxes:
 
     def __getitem__(self, rows: Array | slice) -> "Boxes":
         return Boxes(self.low[rows], self.high[rows], self.start[rows])
+
+    @property
+    def is_real(self) -> Array:
+        """False for a box that has shrunk to nothing."""
+        return np.asarray(~(self.low > self.high).any(axis=1))
 
     @property
     def ends(self) -> tuple[Array, Array]:
@@ -57,7 +62,7 @@ class LegalInputs:
 
 
 class Space:
-    """The legal inputs, seen through some of their values."""
+    """The legal inputs, stats through some of their values."""
 
     def __init__(self, legal: LegalInputs, inputs: Array) -> None:
         self.legal, self.inputs, domain = legal, inputs, legal.domain
@@ -103,9 +108,9 @@ class Space:
     def as_inputs(self, points: Array, starts: Array) -> Array:
         """Whole inputs in the data's form: each start, moved to its point as nearly as is legal."""
         domain, x = self.legal.domain, self.legal.x[starts]
-        step, reach = np.zeros(x.shape), domain.reach(self.legal.radius * 255)
+        step, reach = np.zeros(x.shape), domain.reach(self.legal.radius * LEVELS)
         step[:, self.inputs] = (points - self.points(starts)) / self._scale / domain.level[self.inputs]
-        down, up = domain.room(x)
+        down, up = domain.step_limits(x)
         return domain.moved(x, np.clip(domain.rounded(step), np.maximum(down, -reach), np.minimum(up, reach)))
 
     def _scaled(self, x: Array) -> Array:

@@ -1,14 +1,15 @@
 """The part of a network that some neurons depend on, as a network of its own."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Network, Node
-from deepcover_lab.network.ops import Activation, Array, Convolution, Dense, Linear, MaxPool, Op
+from deepcover_lab.network.ops import Activation, Convolution, Dense, Linear, MaxPool, Op
 from deepcover_lab.network.window import Window
 from deepcover_lab.proofs.budget import CALL, GaveUp
 
@@ -22,7 +23,7 @@ class Cone:
     inputs: Array
     sizes: dict[int, int]  # of each tensor
 
-    def places(self, layer: str, neurons: Array | tuple[int, ...]) -> Array:
+    def places(self, layer: str, neurons: Sequence[int]) -> Array:
         return np.searchsorted(self.neurons[layer], neurons)
 
     @cached_property
@@ -32,6 +33,14 @@ class Cone:
         for number, node in self.network.nodes.items():
             work[number] = total = total + _work_for_each_output(node.op) * self.sizes[number]
         return work
+
+    @property
+    def bends(self) -> int:
+        return sum(
+            self.sizes[n]
+            for n, node in self.network.nodes.items()
+            if isinstance(node.op, Activation | MaxPool)
+        )
 
     def cost(self, rows: int, tensor: int | None = None) -> float:
         tensor = len(self.work) if tensor is None else tensor
@@ -69,6 +78,8 @@ def cone_of(network: Network, neurons: Mapping[str, Array]) -> Cone:
     layers, kept = {}, {}
     for name in neurons:
         tensor, kept[name] = held[network.layers[name].u]
+        if not tensor:  # a layer that reads the input itself
+            raise GaveUp
         layers[name] = replace(network.layers[name], shape=kept[name].shape, u=tensor, v=-1)
     return Cone(Network(nodes, layers), kept, wanted[0], sizes)
 

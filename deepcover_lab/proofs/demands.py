@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from deepcover_lab.criteria.changes import Absolute, Boundary, Change, Interval, Ratio, Seen, SignChange
-from deepcover_lab.network.ops import Array
+from deepcover_lab.criteria.changes import Absolute, Boundary, Change, Interval, Ratio, SignChange, Statistics
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.proofs.cone import Cone
 
 KNOWN_CHANGES = (SignChange, Ratio, Absolute, Boundary)
@@ -30,12 +30,12 @@ class Demand:
 
     layer: str
     neurons: tuple[int, ...]
-    change: Change | None
+    change: Change | SignChange | None
     rest: tuple[int, ...] = ()
     spare: int = 0
     move: float = np.inf  # no neuron of `rest` moves further
 
-    def ways(self, seen: Seen) -> Iterator[list[Row]]:
+    def ways(self, stats: Statistics) -> Iterator[list[Row]]:
         """A neuron shows the change only if all the rows of one way hold."""
         change = self.change
         for side in (1, -1):
@@ -48,21 +48,28 @@ class Demand:
             elif isinstance(change, Absolute):
                 options = Row(-1, 1, change.d), Row(1, -1, change.d)
             else:
-                options = Row(0, 1, seen.high[list(self.neurons)]), Row(0, -1, -seen.low[list(self.neurons)])
+                options = (
+                    Row(0, 1, stats.high[list(self.neurons)]),
+                    Row(0, -1, -stats.low[list(self.neurons)]),
+                )
             yield from ([*kept, row] for row in options)
 
-    def may_hold(self, cone: Cone, u: Interval, first: Array, second: Array, seen: Seen) -> Array:
+    def may_hold(self, cone: Cone, u: Interval, first: Array, second: Array, stats: Statistics) -> Array:
         """`u` bounds the cone's layer on some boxes. Might x1 in box `first[i]` and x2 in `second[i]` do it?"""
         low, high = (end[:, cone.places(self.layer, self.neurons)] for end in u)
         u1, u2 = (low[first], high[first]), (low[second], high[second])
         fails = np.ones(u1[0].shape, bool)
-        for way in self.ways(seen) if self.neurons else ():
+        for way in self.ways(stats) if self.neurons else ():
             fails &= np.any([row.highest(u1, u2) < row.least for row in way], axis=0)
         low, high = (end[:, cone.places(self.layer, self.rest)] for end in u)
         sign = (low > 0).view(np.int8) - (high < 0)
-        ruled_out = fails.any(axis=1) | (np.count_nonzero(sign[first] * sign[second] < 0, axis=1) > self.spare)
+        ruled_out = fails.any(axis=1) | (
+            np.count_nonzero(sign[first] * sign[second] < 0, axis=1) > self.spare
+        )
         if self.move < np.inf:
-            ruled_out |= (np.maximum(low[first] - high[second], low[second] - high[first]) > self.move).any(axis=1)
+            ruled_out |= (np.maximum(low[first] - high[second], low[second] - high[first]) > self.move).any(
+                axis=1
+            )
         return ~ruled_out
 
     def limit(self, cone: Cone, u: Interval) -> float | None:

@@ -5,22 +5,24 @@ from functools import partial
 
 import numpy as np
 
-from deepcover_lab.network.ops import Array
-from deepcover_lab.proofs.bounds import Bounds, Known, Plane
+from deepcover_lab.criteria.proof import Method, Scope
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.proofs.bounds import Bounds, Known, Plane, intervals
 from deepcover_lab.proofs.boxes import Boxes
 from deepcover_lab.proofs.budget import Budget, GaveUp
 from deepcover_lab.proofs.formulation import neuron_milp
-from deepcover_lab.proofs.proof import Method, Scope
 from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 
 STEPS = 40
 BATCH_VALUES, MOST_BOXES = 2**17, 512
-SHARE = 0.05  # of the gap from the highest value known to zero: what a bound must keep, so that it says something
+SHARE = (
+    0.05  # of the gap from the highest value known to zero: what a bound must keep, so that it says something
+)
 LADDER: tuple[Method, ...] = ("intervals", "linear bounds", "splitting", "MILP")
 
 
 @dataclass(eq=False)
-class StuckNeuron:
+class Flip:
     setting: Setting
     layer: str
     neuron: int
@@ -28,7 +30,10 @@ class StuckNeuron:
 
     def __post_init__(self) -> None:
         cone = self.setting.cone
-        self.tensor, self.place = cone.network.layers[self.layer].u, int(cone.places(self.layer, (self.neuron,))[0])
+        self.tensor, self.place = (
+            cone.network.layers[self.layer].u,
+            int(cone.places(self.layer, (self.neuron,))[0]),
+        )
         self.slack = float(self.setting.slack[self.layer][self.place])
         self.highest = -np.inf  # of side * u, at any point so far
 
@@ -53,25 +58,33 @@ class StuckNeuron:
         crossed = order[best[order] > self.slack]
         return Counterexample(points[crossed], starts[crossed])
 
-    def bound(self, scope: Scope, likeliest: int, budget: Budget) -> Evidence | Counterexample:
-        """The start likeliest to cross zero goes first: if the proof is to fail, it fails there."""
-        starts = self.setting.starts(scope) if scope == "everywhere" else np.array([likeliest])
-        found = self._rule_out(self.setting.boxes(starts), budget, 1)
-        if scope == "everywhere" or isinstance(found, Counterexample):
-            return found
-        starts, parts = self.setting.starts(scope), [found._replace(cases=0)]
-        batches = np.array_split(starts, -(-len(starts) // self._batch))
-        for done, batch in enumerate(batches):
-            before = budget.left
-            if isinstance(found := self._rule_out(self.setting.boxes(batch), budget, len(batches) - done), Counterexample):
-                return found
-            parts.append(found)
-            budget.require((before - budget.left) * (len(batches) - done - 1) / 4)
+    def bound(self, scope: Scope, likeliest: Array, budget: Budget) -> Evidence | Counterexample:
+        """The starts likeliest to cross zero go first: if the proof is to fail, it fails there."""
+        parts, starts = [], self.setting.starts(scope) if scope == "everywhere" else likeliest[:1]
+        for is_rehearsal in [False] if scope == "everywhere" else [True, False]:
+            tops = np.concatenate(
+                [self._top(self.setting.boxes(batch), budget) for batch in self._batches(starts)]
+            )
+            is_closed = tops < -self.slack
+            parts = [Evidence("intervals", tops[is_closed].max(initial=-np.inf), int(is_closed.sum()))]
+            batches = self._batches(starts[np.argsort(-tops, kind="stable")[: np.sum(~is_closed)]])
+            for done, batch in enumerate(batches):
+                if isinstance(
+                    found := self._rule_out(self.setting.boxes(batch), budget, len(batches) - done),
+                    Counterexample,
+                ):
+                    return found
+                parts.append(found)
+            if is_rehearsal:
+                starts = self.setting.starts(scope)
         return _together(parts)
 
-    @property
-    def _batch(self) -> int:
-        return int(np.clip(BATCH_VALUES // max(self.setting.cone.sizes.values()), 1, MOST_BOXES))
+    def _top(self, boxes: Boxes, budget: Budget) -> Array:
+        return self.side * intervals(self.setting.cone, boxes.ends, budget)[self.side > 0][:, self.place]
+
+    def _batches(self, rows: Array) -> list[Array]:
+        size = np.clip(BATCH_VALUES // max(self.setting.cone.sizes.values()), 1, MOST_BOXES)
+        return np.array_split(rows, -(-len(rows) // size)) if len(rows) else []
 
     def _rule_out(self, boxes: Boxes, budget: Budget, copies: float) -> Evidence | Counterexample:
         """Depth first. `copies` is how many batches like one are still to come, which foretells a hopeless search."""
@@ -81,11 +94,11 @@ class StuckNeuron:
             (boxes, known, copies), before = waiting.pop(), budget.left
             bounds = Bounds(self.setting.cone, boxes.ends, budget, known)
             level = -self.slack if known is None else min(-self.slack, SHARE * self.highest)
-            top = (self.side * (bounds.high if self.side > 0 else bounds.low)[self.tensor])[:, self.place]
-            method: Method = "splitting" if known is not None else "linear bounds" if bounds.was_tightened else "intervals"
-            if not (top < level).all():
-                plane = bounds.above(self.tensor, np.arange(len(boxes)), self.place, self.side)
-                top, method = np.fmin(top, plane.highest(*boxes.ends)), max(method, "linear bounds", key=LADDER.index)
+            method: Method = "linear bounds" if known is None else "splitting"
+            plane = bounds.above(self.tensor, np.arange(len(boxes)), self.place, self.side)
+            top = np.fmin(
+                plane.highest(*boxes.ends), self.side * bounds.u(self.layer)[self.side > 0][:, self.place]
+            )
             rows = np.flatnonzero(~(top < level))
             parts.append(Evidence(method, top[top < level].max(initial=-np.inf), len(boxes) - len(rows)))
             if not len(rows):
@@ -98,16 +111,21 @@ class StuckNeuron:
             parts.append(Evidence("splitting", level, 0))
             if self.setting.can_split:
                 halves, parents = self._halves(boxes, rows, plane, level)
-                groups = np.array_split(np.random.default_rng(0).permutation(len(halves)), len(halves) // self._batch + 1)
-                waiting += [(halves[g], bounds.known(parents[g]), copies * (n + 1)) for n, g in enumerate(groups) if len(g)]
+                groups = self._batches(np.random.default_rng(0).permutation(len(halves)))
+                waiting += [
+                    (halves[g], bounds.known(parents[g]), copies * (n + 1)) for n, g in enumerate(groups)
+                ]
                 continue
             build = partial(neuron_milp, layer=self.layer, neuron=self.neuron, side=self.side, level=level)
-            for row in rows[np.argsort(-top[rows], kind="stable")]:
-                if not isinstance(found := self.setting.solve(bounds, row, build, budget), Evidence):
-                    if crossed := self._crossing(self.setting.point(found, boxes[[row]])[None], boxes.start[[row]]):
+            for done, row in enumerate(rows[np.argsort(-top[rows], kind="stable")], 1):
+                # The further the plane overshoots the highest value known, the more branches it takes to undo.
+                before, depth = budget.left, 2 + 4 * top[row] / max(-self.highest, self.slack)
+                if not isinstance(found := self.setting.solve(bounds, row, build, budget, depth), Evidence):
+                    if crossed := self._crossing(found, boxes.start[[row]]):
                         return crossed
                     raise GaveUp
                 parts.append(found)
+                budget.require((before - budget.left) * (len(rows) - done) / 4)
         return _together(parts)
 
     def _crossing(self, points: Array, starts: Array) -> Counterexample | None:
@@ -127,7 +145,10 @@ class StuckNeuron:
         with np.errstate(divide="ignore", invalid="ignore"):
             keep = (plane.highest(*boxes.ends)[rows, None] - level) / np.abs(slope) * (1 + 1e-9)
         low, high = boxes[rows].ends
-        low, high = np.where(slope > 0, np.fmax(low, high - keep), low), np.where(slope < 0, np.fmin(high, low + keep), high)
+        low, high = (
+            np.where(slope > 0, np.fmax(low, high - keep), low),
+            np.where(slope < 0, np.fmin(high, low + keep), high),
+        )
         boxes = space.shrunk(Boxes(low, high, boxes.start[rows]))
 
         # Each activation's loss is blamed on the inputs that move it across the box.
@@ -140,8 +161,7 @@ class StuckNeuron:
             swing = np.abs(np.subtract(*tensors[tensor].reshape(2, *width.shape, -1)))
             blame += np.vecdot(swing, (np.sqrt(np.abs(loss[rows])) / (swing.sum(axis=1) + 1e-300))[:, None])
         halves = space.halves(boxes, blame.argmax(axis=1))
-        is_real = (halves.low <= halves.high).all(axis=1)
-        return halves[is_real], np.tile(rows, 2)[is_real]
+        return halves[halves.is_real], np.tile(rows, 2)[halves.is_real]
 
 
 def _together(parts: list[Evidence]) -> Evidence:

@@ -1,106 +1,133 @@
 """Which proofs to try for a pair, in which order, and with how much work."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from deepcover_lab.criteria.changes import Seen
+from deepcover_lab.criteria.changes import Statistics
 from deepcover_lab.criteria.clause import Clause
 from deepcover_lab.criteria.criteria import Criterion
 from deepcover_lab.criteria.features import Feature
+from deepcover_lab.criteria.proof import Claim, Proof, Scope
+from deepcover_lab.lp.milp import Milp
+from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Network
-from deepcover_lab.network.ops import Array, Dense
+from deepcover_lab.network.ops import Dense
 from deepcover_lab.proofs.boxes import LegalInputs, Space
 from deepcover_lab.proofs.budget import Budget, GaveUp
 from deepcover_lab.proofs.cone import cone_of
 from deepcover_lab.proofs.demands import KNOWN_CHANGES, Demand, Question, neurons_of
-from deepcover_lab.proofs.one_neuron import StuckNeuron
-from deepcover_lab.proofs.proof import Claim, Proof, Scope
+from deepcover_lab.proofs.one_neuron import Flip
 from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 from deepcover_lab.proofs.two_inputs import rule_out
 
 # The work for one attempt in one scope, at an effort of 1. A stuck neuron settles many pairs, so it gets more.
-CLIMB_WORK, NEURON_WORK, SPLITTING_WORK, PAIR_WORK = 2e8, 1e9, 2.5e10, 1e8
+CLIMB_WORK, NEURON_WORK, SPLITTING_WORK, PAIR_WORK = 1e9, 6e9, 2.5e10, 1e8
 CLIMBS = 16
 WHOLE_LAYER = 256  # in a larger layer, only the neurons that feed the decision are asked to keep their signs
 SCOPES: tuple[Scope, ...] = ("everywhere", "near the data")
 
 
+class Proven(NamedTuple):
+    proof: Proof
+    milp: Milp | None = None
+
+
 class NewStarts(NamedTuple):
-    """Legal inputs that a search should begin from, each within the radius of the data's input `index`."""
+    """Legal inputs that a search should begin from, each within the radius of the data's input in `origins`."""
 
     x: Array
-    index: Array
+    origins: Array
 
 
-@dataclass(frozen=True)
-class NeverFlipped:
-    """No proof, but no ascent took the neuron to its other sign either. `nearest` is its u nearest zero."""
+class NeverFlipped(NamedTuple):
+    """No proof, but no ascent took the neuron to its other sign either."""
 
     neuron: Feature
-    nearest: float
+    is_positive: bool
 
 
-Finding = Proof | NewStarts | NeverFlipped | None
+Finding = Proven | NewStarts | NeverFlipped | None
 
 
 @dataclass(eq=False)
 class Prover:
-    """`network` must compute what the model does, to within `seen[layer].noise`, as deep as it is asked about."""
+    """`network` must compute what the model does, to within `stats[layer].noise`, as deep as it is asked about."""
 
     network: Network
     legal: LegalInputs
-    seen: Mapping[str, Seen]
+    stats: Mapping[str, Statistics]
     effort: float = 1
     cancelled: Callable[[], bool] = bool
-    _answers: dict[Question, tuple[Scope, Evidence] | NewStarts | None] = field(default_factory=dict)
+    answers: dict[Any, Finding] = field(
+        default_factory=dict
+    )  # provers of one model, radius and effort may share it
 
     def stuck(self, layer: str, neuron: int, u: Array, index: Array) -> Finding:
         """For a neuron whose values `u`, at the data's inputs `index`, all have one sign."""
-        side, feature = -1 if u[0] >= 0 else 1, Feature(layer, (neuron,))
-        starts = index[np.argsort(-side * u, kind="stable")[: round(CLIMBS * self.effort**0.5) + 1]]
-        try:
-            setting = self._setting({layer: np.array([neuron])})
-            attempt = StuckNeuron(setting, layer, neuron, side)
-            found = attempt.climb(starts, self._budget(CLIMB_WORK))
-        except GaveUp:
-            return None
-        nearest = attempt.highest
-        for scope in () if len(found.starts) else SCOPES:
-            attempt.highest = nearest
-            try:
-                result = attempt.bound(scope, starts[0], self._budget(SPLITTING_WORK if setting.can_split else NEURON_WORK))
-            except GaveUp:
-                continue
-            if isinstance(result, Evidence):
-                claim: Claim = "never positive" if side > 0 else "never negative"
-                bound = side * (result.bound + attempt.slack)
-                return Proof(claim, scope, result.method, feature, None, bound, result.cases, result.milp)
-            found = result if scope == "near the data" else found
-        return _new_starts(setting, found) if len(found.starts) else NeverFlipped(feature, side * float(nearest))
+        return self._once((layer, neuron), lambda: self._stuck(layer, neuron, u, index))
 
     def pair(self, criterion: Criterion, condition: Feature, decision: Feature) -> Finding:
         """The simplest cause that can be proven, in the widest scope."""
         if twin := self._twin(criterion.condition, condition):
-            return Proof("tied", "everywhere", "equal weights", condition, twin)
-        answer = None
+            return Proven(Proof("tied", "everywhere", "equal weights", condition, twin))
+        finding = None
         for claim, question in self._questions(criterion, condition, decision):
-            if question not in self._answers:
-                self._answers[question] = self._answer(question)
-            if not isinstance(answer := self._answers[question], NewStarts | None):
-                scope, (method, bound, cases, milp) = answer
-                feature = decision if claim == "decision" else condition
-                return Proof(claim, scope, method, feature, decision if claim == "not together" else None, bound, cases, milp)
-        return answer
+            named = (
+                (decision if claim == "decision" else condition),
+                (decision if claim == "not together" else None),
+            )
+            if isinstance(
+                finding := self._once((claim, question), partial(self._answer, claim, question, *named)),
+                Proven,
+            ):
+                break
+        return finding
 
-    def _questions(self, criterion: Criterion, condition: Feature, decision: Feature) -> Iterator[tuple[Claim, Question]]:
+    def _once(self, key: Any, find: Callable[[], Finding]) -> Finding:
+        if key not in self.answers:
+            finding = find()
+            if self.cancelled():  # it may have been cut short
+                return finding if isinstance(finding, Proven) else None
+            self.answers[key] = finding
+        return self.answers[key]
+
+    def _stuck(self, layer: str, neuron: int, u: Array, index: Array) -> Finding:
+        side, feature = -1 if u[0] >= 0 else 1, Feature(layer, (neuron,))
+        starts = index[np.argsort(-side * u, kind="stable")[: CLIMBS * max(1, round(self.effort**0.5))]]
+        try:
+            setting = self._setting({layer: np.array([neuron])})
+            attempt = Flip(setting, layer, neuron, side)
+            found = attempt.climb(starts, Budget(CLIMB_WORK * max(1, self.effort), self.cancelled))
+        except GaveUp:
+            return None
+        nearest, work = attempt.highest, SPLITTING_WORK if setting.can_split else NEURON_WORK
+        for scope in () if len(found.starts) else SCOPES:
+            attempt.highest = nearest
+            with contextlib.suppress(GaveUp):
+                if isinstance(result := attempt.bound(scope, starts, self._budget(work)), Evidence):
+                    claim: Claim = "never positive" if side > 0 else "never negative"
+                    bound = side * (result.bound + attempt.slack)
+                    return Proven(
+                        Proof(claim, scope, result.method, feature, None, bound, result.cases), result.milp
+                    )
+                found = result if scope == "near the data" else found
+        return _new_starts(setting, found) if len(found.starts) else NeverFlipped(feature, side < 0)
+
+    def _questions(
+        self, criterion: Criterion, condition: Feature, decision: Feature
+    ) -> Iterator[tuple[Claim, Question]]:
         clauses = first, second = criterion.condition, criterion.decision
         if not all(type(c) is Clause and type(c.change) in (*KNOWN_CHANGES, type(None)) for c in clauses):
             return
         layer, own = self.network.layers[condition.layer], () if criterion.whole_layer else condition.neurons
-        others = np.arange(layer.size) if layer.size <= WHOLE_LAYER else self._feeders(condition.layer, decision)
+        others = (
+            np.arange(layer.size) if layer.size <= WHOLE_LAYER else self._feeders(condition.layer, decision)
+        )
         spare = int(first.allowance(layer, len(own))) - len(own) * first.flips_sign
         move = first.distance.neuron_bound if first.distance else np.inf
         alone = Demand(layer.name, own, first.change, tuple(np.setdiff1d(others, own).tolist()), spare, move)
@@ -112,17 +139,20 @@ class Prover:
             yield "not alone", (alone,)
         yield "not together", (alone, follows)
 
-    def _answer(self, question: Question) -> tuple[Scope, Evidence] | NewStarts | None:
+    def _answer(self, claim: Claim, question: Question, feature: Feature, other: Feature | None) -> Finding:
+        try:
+            setting = self._setting(neurons_of(question))
+        except GaveUp:
+            return None
         for scope in SCOPES:
-            try:
-                setting = self._setting(neurons_of(question))
-                result = rule_out(setting, question, scope, self._budget(PAIR_WORK))
-            except GaveUp:
-                continue
-            if isinstance(result, Evidence):
-                return scope, result
-            if scope == "near the data":
-                return _new_starts(setting, result)
+            with contextlib.suppress(GaveUp):
+                if isinstance(
+                    result := rule_out(setting, question, scope, self._budget(PAIR_WORK)), Evidence
+                ):
+                    method, bound, cases, milp = result
+                    return Proven(Proof(claim, scope, method, feature, other, bound, cases), milp)
+                if scope == "near the data":
+                    return _new_starts(setting, result)
         return None
 
     def _twin(self, clause: Clause, condition: Feature) -> Feature | None:
@@ -146,7 +176,7 @@ class Prover:
 
     def _setting(self, neurons: Mapping[str, Array]) -> Setting:
         cone = cone_of(self.network, neurons)
-        return Setting(cone, Space(self.legal, cone.inputs), self.seen)
+        return Setting(cone, Space(self.legal, cone.inputs), self.stats)
 
     def _budget(self, work: float) -> Budget:
         return Budget(work * self.effort, self.cancelled)

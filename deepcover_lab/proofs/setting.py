@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from deepcover_lab.criteria.changes import Seen
-from deepcover_lab.network.ops import Activation, Array, MaxPool
-from deepcover_lab.proofs.bounds import Bounds, bends_within
+from deepcover_lab.criteria.changes import Statistics
+from deepcover_lab.criteria.proof import Method, Scope
+from deepcover_lab.lp.milp import Milp, MilpWriter
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.proofs.bounds import Bounds
 from deepcover_lab.proofs.boxes import Boxes, Space
-from deepcover_lab.proofs.branching import solve_milp
-from deepcover_lab.proofs.budget import Budget
+from deepcover_lab.proofs.branching import branch
+from deepcover_lab.proofs.budget import CALL, Budget
 from deepcover_lab.proofs.cone import Cone
 from deepcover_lab.proofs.formulation import Piece
-from deepcover_lab.proofs.proof import Method, Scope
 
 FEW_INPUTS = 8  # with more, halving a box gains too little
-BINARY_WORK = 2**17  # a MILP with n binaries is tried only if the budget holds this times n squared
+VALUE_WORK, TERM_WORK = 40_000, 1_000  # what Pyomo takes for a row, and for each term in it
 
 
 class Counterexample(NamedTuple):
@@ -30,22 +31,25 @@ class Counterexample(NamedTuple):
 
 class Evidence(NamedTuple):
     method: Method
-    bound: float | None
+    bound: Any  # a number, or None
     cases: int
-    milp: Callable[[], Any] | None = None
+    milp: Milp | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Setting:
     cone: Cone
     space: Space
-    seen: Mapping[str, Seen]
+    stats: Mapping[str, Statistics]
 
     @cached_property
     def slack(self) -> dict[str, Array]:
         """For each neuron of the cone's layers: the model's u is never further than this from the exact one."""
         factor = 2 * self.space.legal.growth
-        return {name: factor * self.seen[name].noise[kept].astype(float) for name, kept in self.cone.neurons.items()}
+        return {
+            name: factor * self.stats[name].noise[kept].astype(float)
+            for name, kept in self.cone.neurons.items()
+        }
 
     @property
     def can_split(self) -> bool:
@@ -57,26 +61,37 @@ class Setting:
     def boxes(self, starts: Array) -> Boxes:
         return self.space.everywhere() if starts[0] < 0 else self.space.near(starts)
 
-    def solve(self, bounds: Bounds, box: int, build: Callable[[Piece], Any], budget: Budget) -> Evidence | Any:
-        """One box's MILP: the evidence that it has no solution, or else the Pyomo model holding one."""
-        low, high = ({tensor: ends[box].copy() for tensor, ends in side.items()} for side in (bounds.low, bounds.high))
+    def milp_work(self, depth: float) -> float:
+        """A guess, for a tree of branches this deep."""
+        values = sum(self.cone.sizes.values())
+        return (
+            2 ** min(depth, 60) * (4 * values**2 + 100 * CALL)
+            + VALUE_WORK * values
+            + TERM_WORK * self.cone.work[len(self.cone.work)]
+        )
+
+    def solve(
+        self,
+        bounds: Bounds,
+        box: int,
+        write: Callable[[Piece], MilpWriter],
+        budget: Budget,
+        depth: float = np.inf,
+    ) -> Evidence | Array:
+        """One box's MILP: the evidence that it has no solution, or else the inputs of one.
+
+        It is not even written unless the budget holds a tree as deep as its open bends, or `depth`, suggest.
+        """
+        low, high = (
+            {tensor: ends[box].copy() for tensor, ends in side.items()} for side in (bounds.low, bounds.high)
+        )
         piece = Piece(self.cone, low, high, self.space.step, self.slack)
-        budget.require(BINARY_WORK * _binaries(piece) ** 2 + 20_000 * self.cone.cost(1) ** 0.9)
-        model = build(piece)
-        solved = solve_milp(model, budget)
-        return model if solved.is_feasible else Evidence("MILP", None, solved.branches, lambda: build(piece))
-
-    def point(self, block: Any, box: Boxes) -> Array:
-        """The input that a solved copy of the cone holds."""
-        values = np.array([block.x[number].value for number in self.cone.inputs.tolist()], float)
-        return np.where(np.isnan(values), box.low[0], values)
-
-
-def _binaries(piece: Piece) -> int:
-    count = 0
-    for number, node in piece.cone.network.nodes.items():
-        if isinstance(node.op, Activation):
-            count += np.count_nonzero(bends_within(node.op, piece.low[node.inputs[0]], piece.high[node.inputs[0]]))
-        elif isinstance(node.op, MaxPool):
-            count += np.count_nonzero(piece.low[number] < piece.high[number])
-    return int(count)
+        budget.require(self.milp_work(min(piece.open_bends / 4, depth)))
+        milp = write(piece)
+        lp = milp.compiled()
+        budget.spend(VALUE_WORK * len(lp.least) + TERM_WORK * lp.matrix.nnz)
+        if isinstance(found := branch(lp, budget), int):
+            sizes = len(lp.low), int(np.sum((lp.low < lp.high)[lp.whole])), len(lp.least)
+            return Evidence("MILP", None, found, Milp(partial(write, piece), *sizes))
+        is_input = [variable.parent_component().name in ("x", "x1", "x2") for variable in milp.variables]
+        return found[is_input].reshape(-1, len(self.cone.inputs))

@@ -1,17 +1,19 @@
 """What a proof says, as fields, and the plain words for them."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, get_args
 
 from deepcover_lab.criteria.changes import Ratio
-from deepcover_lab.criteria.criteria import Criterion
+from deepcover_lab.criteria.criteria import SS, Criterion
 from deepcover_lab.criteria.features import Feature
 
 Scope = Literal["everywhere", "near the data"]
 Method = Literal["intervals", "linear bounds", "splitting", "MILP", "equal weights"]
-Claim = Literal["never positive", "never negative", "condition", "decision", "tied", "not alone", "not together"]
+Claim = Literal[
+    "never positive", "never negative", "condition", "decision", "tied", "not alone", "not together"
+]
 
 
 @dataclass(frozen=True)
@@ -25,9 +27,31 @@ class Proof:
     other: Feature | None = None  # the twin of a tied neuron, or the decision that does not follow
     bound: float | None = None
     cases: int = 1  # the boxes, or the MILP's branches, that were ruled out
-    milp: Callable[[], Any] | None = field(default=None, compare=False)  # builds the Pyomo model
 
-    def reason(self, criterion: Criterion, radius: float) -> str:
+    def as_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> "Proof":
+        """Raises KeyError, TypeError or ValueError if the data is no proof."""
+        feature, other = (
+            f and Feature(str(f["layer"]), tuple(map(int, f["neurons"])))
+            for f in (data["feature"], data["other"])
+        )
+        words = data["claim"], data["scope"], data["method"]
+        if not (feature and all(word in get_args(kind) for word, kind in zip(words, (Claim, Scope, Method)))):
+            raise ValueError(f"no such proof: {words}")
+        return cls(
+            *words,
+            feature,
+            other,
+            None if data["bound"] is None else float(data["bound"]),
+            int(data["cases"]),
+        )
+
+    def reason(self, criterion: Criterion | None, radius: float) -> str:
+        """What is said of a stuck neuron needs no criterion."""
+        criterion = criterion or SS()
         return f"{self._finding(criterion, radius)}: {self._evidence(criterion)}."
 
     def _finding(self, criterion: Criterion, radius: float) -> str:
@@ -44,9 +68,8 @@ class Proof:
             others = "so few others of its layer" if clause.omega else "no other sign of its layer"
             return f"{name} never {change} with {others} changing, {where}"
         assert self.other and criterion.decision.change
-        subject = self.feature.layer if criterion.whole_layer else name
-        rest = "" if criterion.whole_layer else " as the criterion asks"
-        return f"{_named(self.other)} never {criterion.decision.change.describe()} while {subject} {change}{rest}, {where}"
+        condition = f"{self.feature.layer} {change}" if criterion.whole_layer else f"{name} {change} as asked"
+        return f"{_named(self.other)} never {criterion.decision.change.describe()} while {condition}, {where}"
 
     def _evidence(self, criterion: Criterion) -> str:
         if self.claim == "tied" and self.other:
@@ -62,12 +85,18 @@ class Proof:
         if clause.flips_sign:
             return f"u stays at least {_rounded(self.bound, math.floor)} from zero"
         most = _rounded(self.bound, math.ceil)
-        return f"u changes at most {most} times" if isinstance(clause.change, Ratio) else f"u moves by at most {most}"
+        return (
+            f"u changes at most {most} times"
+            if isinstance(clause.change, Ratio)
+            else f"u moves by at most {most}"
+        )
 
 
 def _named(feature: Feature) -> str:
     count = len(feature.neurons)
-    return f"{feature.layer}{list(feature.neurons)}" if count <= 4 else f"a set of {count:,} in {feature.layer}"
+    return (
+        f"{feature.layer}{list(feature.neurons)}" if count <= 4 else f"a set of {count:,} in {feature.layer}"
+    )
 
 
 def _rounded(bound: float, outwards: Callable[[float], int]) -> str:

@@ -1,0 +1,114 @@
+"""Proofs about a subject: which pairs need no search, and which of those that a search left need no witness."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from deepcover_lab.criteria.criteria import Criterion
+from deepcover_lab.criteria.proof import Proof
+from deepcover_lab.errors import check_number
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.proofs.boxes import LegalInputs
+from deepcover_lab.proofs.prover import Finding, NeverFlipped, NewStarts, Proven, Prover
+from deepcover_lab.results import NotFound, Obstacle, StuckNeuron, Uncoverable
+from deepcover_lab.search.setup import RADIUS
+from deepcover_lab.search.task import Named
+from deepcover_lab.subject import Subject
+
+MOST_EFFORT = 1e6
+MOST_NEURONS = 1_000_000  # a larger model has so few starts that most of its neurons look stuck
+MOST_STUCK = 4  # of one feature's neurons, since any one of them settles it
+GLANCE = 0.02  # the effort for a whole layer's neurons, while someone waits
+
+
+@dataclass(eq=False)
+class _Memory:
+    """What has been worked out for one subject, radius and effort. A row of the map is then proven once."""
+
+    legal: LegalInputs
+    answers: dict[Any, Finding] = field(default_factory=dict)
+    stuck: dict[str, Array] = field(default_factory=dict)
+
+
+_MEMORIES: WeakKeyDictionary[Subject, dict[tuple[float, float], _Memory]] = WeakKeyDictionary()
+
+
+class Settler:
+    def __init__(self, subject: Subject, radius: float, effort: float, cancelled: Callable[[], bool]) -> None:
+        if effort != 0 or isinstance(effort, bool):
+            check_number("effort, if not 0,", effort, above=0, at_most=MOST_EFFORT)
+        self._subject, self._radius, self.effort, self._cancelled = subject, radius, float(effort), cancelled
+        fresh = _Memory(LegalInputs(subject.domain, subject.runner.scaling, subject.samples.flat, radius))
+        self._memory = _MEMORIES.setdefault(subject, {}).setdefault((radius, effort), fresh)
+
+    def before_search(self, criterion: Criterion, pair: Named) -> NotFound | None:
+        """The pair's outcome, if a neuron that must change sign will not."""
+        resisting = None
+        for finding in self._stuck_neurons(criterion, pair):
+            if isinstance(finding, Proven):
+                return self._uncoverable(criterion, pair, finding)
+            resisting = resisting or (finding if isinstance(finding, NeverFlipped) else None)
+        if resisting is None or self._cancelled():
+            return None
+        layer, [neuron] = resisting.neuron.layer, resisting.neuron.neurons
+        starts = len(self._subject.profile.starts.x)
+        stuck = StuckNeuron(layer, neuron, "positive" if resisting.is_positive else "negative", starts)
+        return NotFound(criterion, *pair, Obstacle.NEVER_FLIPPED, self._radius, stuck=(stuck,))
+
+    def after_search(self, missed: NotFound) -> tuple[NotFound, list[NewStarts]]:
+        """The pair proven, if it can be; else the counterexamples that came up, to search from."""
+        criterion, pair = missed.criterion, (missed.condition, missed.decision)
+        findings = list(self._stuck_neurons(criterion, pair))
+        if not any(isinstance(finding, Proven) for finding in findings):
+            prover = self._prover(criterion, *(feature.layer for feature in pair))
+            findings.append(prover.pair(criterion, *pair) if prover else None)
+        if proven := next((finding for finding in findings if isinstance(finding, Proven)), None):
+            return self._uncoverable(criterion, pair, proven), []
+        effort = missed.effort if self._cancelled() else max(missed.effort, self.effort)
+        return replace(missed, effort=effort), [found for found in findings if isinstance(found, NewStarts)]
+
+    def stuck(self, layer: str) -> Array:
+        """For each neuron: has it one sign on all the starts?"""
+        if layer not in self._memory.stuck:
+            u = self._subject.profile.starts.u[layer]
+            self._memory.stuck[layer] = (u.min(axis=0) >= 0) | (u.max(axis=0) < 0)
+        return self._memory.stuck[layer]
+
+    def neuron(self, layer: str, neuron: int) -> Finding:
+        starts, prover = self._subject.profile.starts, self._prover(None, layer)
+        return prover.stuck(layer, neuron, starts.u[layer][:, neuron], starts.index) if prover else None
+
+    def _stuck_neurons(self, criterion: Criterion, pair: Named) -> Iterator[Finding]:
+        for feature, clause in zip(pair, (criterion.condition, criterion.decision)):
+            if clause.flips_sign and self.effort:
+                neurons = np.array(feature.neurons)
+                for neuron in neurons[self.stuck(feature.layer)[neurons]][:MOST_STUCK].tolist():
+                    yield self.neuron(feature.layer, neuron)
+
+    def _prover(self, criterion: Criterion | None, *layers: str) -> Prover | None:
+        """None unless the NumPy network is the model, as deep as these layers."""
+        subject, profile = self._subject, self._subject.profile
+        if not self.effort or subject.network.neurons > MOST_NEURONS or any(map(profile.lp_obstacle, layers)):
+            return None
+        stats = profile.statistics(
+            layers, profile.ranges if criterion and criterion.needs_reference else None
+        )
+        return Prover(
+            subject.network, self._memory.legal, stats, self.effort, self._cancelled, self._memory.answers
+        )
+
+    def _uncoverable(self, criterion: Criterion, pair: Named, proven: Proven) -> Uncoverable:
+        return Uncoverable(
+            criterion, *pair, Obstacle.PROVEN, self._radius, proof=proven.proof, milp=proven.milp
+        )
+
+
+def dead_neurons(subject: Subject, layer: str, cancelled: Callable[[], bool] = bool) -> dict[int, Proof]:
+    """The layer's neurons that a little work proves never positive, everywhere or within the default radius."""
+    settler = Settler(subject, RADIUS, GLANCE, cancelled)
+    unseen = np.flatnonzero(settler.stuck(layer) & (subject.profile.starts.u[layer][0] < 0)).tolist()
+    findings = {neuron: settler.neuron(layer, neuron) for neuron in unseen if not cancelled()}
+    return {neuron: found.proof for neuron, found in findings.items() if isinstance(found, Proven)}
