@@ -83,13 +83,14 @@ class Subject:
             self._pixels.check_scale_is_stated()
             checks.check_expected(self.runner, samples)
             opened.check_faithful(self.runner.scaling(samples.flat[:: -(-len(samples) // 4)]))
-            self.predictions = self.runner.predict(samples.flat)
+            scores = self.runner.scores(samples.flat)
+        self.predictions = self.head.labels(scores)
         self.truth = self.predictions if classes is None else classes
         if classes is not None and not trust_scale:
             self._pixels.check_scale_is_plausible(self.predictions == classes)
         if classes is not None and y is not None:
             checks.check_accuracy(self.predictions, classes, self.class_names)
-        self.profile = Profile(self.runner, samples.flat, self.truth, self.predictions)
+        self.profile = Profile(self.runner, samples.flat, self.truth, scores)
 
     def __repr__(self) -> str:
         score = "" if self.accuracy is None else f", accuracy {self.accuracy:.2%}"

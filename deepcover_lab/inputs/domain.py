@@ -153,7 +153,7 @@ class Domain:
 
     def contains(self, x: Array) -> Array:
         """Is each input in range, on its two values, in one category of each group, and `valid`?"""
-        legal = ((x >= self.low) & (x <= self.high)).all(axis=1).ravel()
+        legal = np.all((x >= self.low) & (x <= self.high), axis=1)
         at = self.two_valued
         legal &= np.all((x[:, at] == self.low[at]) | (x[:, at] == self.high[at]), axis=1)
         for at, is_complete in self.groups:
@@ -165,7 +165,7 @@ class Domain:
 
     def _in_categories(self, whole: Array, step: Array, hot: Array) -> Array:
         """`whole`, with each group that it changes at the category that `step` comes nearest to."""
-        whole, changes = whole.copy(), whole.reshape(-1, whole.shape[-1]).any(axis=0)
+        whole, changes = whole.copy(), np.count_nonzero(np.atleast_2d(whole), axis=0)
         share = hot * (1 + 1e-6) + step / LEVELS  # on a tie, nothing changes
         share = np.where(self.movable, share, np.where(hot, np.inf, -np.inf))
         for at, is_complete in self.groups:

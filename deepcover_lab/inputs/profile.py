@@ -1,8 +1,9 @@
 """What the model's neurons do on the subject's data: the starting inputs, and each neuron's spread."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from deepcover_lab.network.arrays import Array, chunks
 POOL_VALUES = 2**28  # neurons times inputs kept in memory
 MIN_POOL, MAX_POOL = 12, 20_000
 NOISE = 1e-5  # of a neuron's typical size; float32 errors reach about a tenth of this
+LEAST_MARGIN = 8  # times the noise
 
 Ranges = dict[str, tuple[Array, Array]]
 
@@ -38,11 +40,12 @@ class Starts:
 
 
 class Profile:
-    """Each part is worked out when it is first needed. `x` is flat."""
+    """Each part is worked out when it is first needed. `x` is flat, and `scores` are the runner's on it."""
 
-    def __init__(self, runner: Runner, x: Array, truth: Array, predictions: Array) -> None:
+    def __init__(self, runner: Runner, x: Array, truth: Array, scores: Array) -> None:
         self._runner, self._network, self._x, self._truth = runner, runner.model.network, x, truth
-        self._correct = np.flatnonzero(truth == predictions)
+        self._scores, self._labels = scores, runner.head.labels(scores)
+        self._correct = np.flatnonzero(truth == self._labels)
         self._errors: dict[str, Array] = {}  # of the NumPy network, against the model
         self._statistics: dict[str, Statistics] = {}
 
@@ -61,6 +64,19 @@ class Profile:
     @cached_property
     def ranges(self) -> Ranges:
         return value_ranges(self._runner, self._x)
+
+    @cached_property
+    def rounding_margin(self) -> float:
+        """The most that half-precision weights move a label's lead on the data. NaN for a regressor."""
+        head, most = self._runner.head, np.finfo(np.float16).max
+        if not head.classes:
+            return np.nan
+        model: Any = self._runner.model
+        halved = {k: w.clip(-most, most).astype(np.float16).astype(w.dtype) for k, w in model.weights.items()}
+        scores = replace(self._runner, model=model.with_weights(halved)).scores(self._x)
+        moves = head.lead(scores, self._labels)[0] - head.lead(self._scores, self._labels)[0]
+        noise = self.statistics([head.layer])[head.layer].noise.max()
+        return float(max(np.abs(moves).max(), LEAST_MARGIN * noise))
 
     def statistics(self, layers: Iterable[str], ranges: Ranges | None = None) -> dict[str, Statistics]:
         """Each neuron's spread and rounding noise on the data; and its range, if those are given."""

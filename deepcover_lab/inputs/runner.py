@@ -47,11 +47,16 @@ class Runner:
 
     def predict(self, x: Array) -> Array:
         """The model's labels; -1 throughout for a regressor."""
-        labels = []
+        return self.head.labels(self.scores(x))
+
+    def scores(self, x: Array) -> Array:
+        """The output layer's u, once it is seen to be finite. A regressor's, which may be large, is not kept."""
+        kept = []
         for rows, values in self.batches(x, [self.head.layer]):
-            if (bad := ~np.isfinite(values[self.head.layer]).all(axis=1)).any():
+            u = values[self.head.layer]
+            if (bad := ~np.isfinite(u).all(axis=1)).any():
                 raise InputError(
                     f"The model gives NaN or infinity on input {rows.start + bad.argmax()}. Check the scale."
                 )
-            labels.append(self.head.labels(values[self.head.layer]))
-        return np.concatenate(labels)
+            kept.append(u if self.head.classes else np.empty((len(u), 0)))
+        return np.concatenate(kept)
