@@ -17,6 +17,17 @@ VALUE = """(el, [layer, neuron, panel]) => {
     const i = [...panels.name].indexOf(layer) + panel
     return images.value[i][panels.numbers[i].indexOf(neuron)]
 }"""
+SLOW_MS = 500  # Bokeh's own limit for a click is 300
+
+
+def press(page, point, to=None):
+    """A click, or a drag, by a slow and careful hand."""
+    page.mouse.move(*point)
+    page.mouse.down()
+    page.wait_for_timeout(SLOW_MS)
+    if to is not None:
+        page.mouse.move(*to, steps=4)
+    page.mouse.up()
 
 
 class LabPage:
@@ -57,10 +68,7 @@ class LabPage:
         self.page.mouse.click(*self.cell(layer, neuron))
 
     def drag(self, layer, first, last):
-        self.page.mouse.move(*self.cell(layer, first))
-        self.page.mouse.down()
-        self.page.mouse.move(*self.cell(layer, last), steps=3)
-        self.page.mouse.up()
+        press(self.page, self.cell(layer, first), self.cell(layer, last))
 
     def data(self, name):
         """The plain columns of a named Bokeh source, as the page has them."""

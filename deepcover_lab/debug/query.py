@@ -35,6 +35,7 @@ class Query:
     method: str = "auto"
     solver: str = "glpk"
     constraints: Callable[[Any], Any] | None = None
+    set_aside: Feature | None = None  # the last condition that was not a whole layer
 
     @classmethod
     def first(cls, subject: Subject) -> "Query":
@@ -54,7 +55,10 @@ class Query:
         condition, decision = new.condition, new.decision
         if "condition" not in changes:
             if self.criterion.whole_layer and not criterion.whole_layer:
-                condition = Feature(condition.layer, ())
+                earlier = self.set_aside
+                condition = (
+                    earlier if earlier and earlier.layer == condition.layer else Feature(condition.layer, ())
+                )
             condition = _partner(subject, as_feature(decision, layers), "condition", condition)
             condition = condition.layer if criterion.whole_layer else condition  # type: ignore[assignment]
         elif "decision" not in changes:
@@ -69,7 +73,8 @@ class Query:
             subject.samples.one(new.start)
         if not (new.constraints is None or callable(new.constraints)):
             raise InputError("constraints must be a function of a Pyomo model, or None.")
-        return replace(new, criterion=criterion, condition=condition, decision=decision)
+        set_aside = self.set_aside if criterion.whole_layer else condition
+        return replace(new, criterion=criterion, condition=condition, decision=decision, set_aside=set_aside)
 
     def clicked(self, subject: Subject, layer: str, neurons: list[int], adds: bool) -> dict[str, Any]:
         """The changes that a click asks for. Outside the pair's layers it picks a decision, if anything feeds it."""
@@ -129,7 +134,7 @@ class Query:
             yield self.revised(subject, **pair)
 
 
-NAMES = tuple(field.name for field in fields(Query))
+NAMES = tuple(field.name for field in fields(Query) if field.name != "set_aside")
 
 
 def _merits(result: Outcome) -> tuple[bool, ...]:

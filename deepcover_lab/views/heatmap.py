@@ -1,10 +1,12 @@
 """Layers' values as heatmaps: a row for each layer, a panel for each set of values."""
 
+import threading
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from bokeh.events import DoubleTap, SelectionGeometry, Tap
+from bokeh.events import SelectionGeometry, Tap
 from bokeh.models import (
     BoxSelectTool,
     CustomJSHover,
@@ -20,44 +22,13 @@ from deepcover_lab.criteria.changes import flips
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import EDGES, add_text, canvas, fill, resize, source
-from deepcover_lab.views.mosaic import Mosaic
+from deepcover_lab.views.mosaic import Mosaic, Window
+from deepcover_lab.views.shades import FIRST_POSITIVE, PALETTE, QUIET, Panel
 
 WIDTH, GUTTER, MARGIN = 1000, 22, 4
-TITLE, CAPTION, LARGEST_CELL, TALLEST = 22, 24, 16, 190
+TITLE, CAPTION, LARGEST_CELL, TALLEST = 18, 22, 16, 190
 MOST_DOTS, MOST_MARKS = 300, 1500
-SHADES = 32
-GAP, QUIET, FIRST_NEGATIVE, FIRST_POSITIVE = 0, 1, 2, 2 + SHADES
-PALETTE = ["#00000000", f"{palette.MUTED}2e"] + [
-    f"{colour}{round(alpha):02x}"
-    for colour in (palette.NEGATIVE, palette.POSITIVE)
-    for alpha in np.linspace(85, 255, SHADES)
-]
-DESCRIBE = """
-const {name, numbers, left, top, cell, shape, channels_first, meaning} = panels.data
-const i = special_vars.index, [rows, columns] = numbers[i].shape
-const [row, column] = [special_vars.y - top[i], special_vars.x - left[i]].map(d => Math.floor(d / cell[i]))
-const neuron = numbers[i][row * columns + column]
-if (!(neuron >= 0)) return name[i]
-let rest = neuron
-const place = [...shape[i]].reverse().map(side => [rest % side, (rest = Math.floor(rest / side))][0]).reverse()
-if (channels_first[i]) place.push(place.shift())
-const axes = ["row", "column", "channel"].slice(-place.length)
-const where = place.length > 1 ? ` (${place.map((at, k) => `${axes[k] ?? ""} ${at}`).join(", ")})` : ""
-return `${name[i]}[${neuron}]${where}: ${meaning[i]} = ${Number(value.toPrecision(4))}`
-"""
-
-
-class Panel(NamedTuple):
-    """A value for each neuron. Orange from zero up and blue below, at full strength from `scale`.
-
-    With `only`, a mask, just those are coloured, by the sign of `signs`.
-    """
-
-    values: Array
-    meaning: str
-    scale: float | None = None
-    only: Array | None = None
-    signs: Array | None = None
+DESCRIBE = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
 
 
 class Row(NamedTuple):
@@ -67,25 +38,21 @@ class Row(NamedTuple):
 
 
 class Mark(NamedTuple):
+    """One of the full width is the user's choice, which the arrow keys move and the zoom follows."""
+
     layer: str
     neurons: Any
     colour: str
     width: float = 3
 
+    @property
+    def is_choice(self) -> bool:
+        return self.width >= 3 and len(self.neurons) > 0
+
 
 def flipped(u1: Array, u2: Array) -> Panel:
     """Only the neurons that change sign, in the colour of their new sign."""
     return Panel(u2 - u1, "change of u", only=flips(u1, u2), signs=u2)
-
-
-class _Frame(NamedTuple):
-    mosaic: Mosaic
-    left: float
-    top: float
-    cell: float
-
-    def cell_at(self, x: float, y: float) -> tuple[int, int]:
-        return int((y - self.top) // self.cell), int((x - self.left) // self.cell)
 
 
 class Heatmap:
@@ -96,11 +63,15 @@ class Heatmap:
         titles: Sequence[str],
         on_pick: Callable[[str, list[int], bool], object],
         width: int = WIDTH,
+        tallest: int = TALLEST,
     ) -> None:
-        self._titles, self._on_pick, self._width = titles, on_pick, width
-        self._frames: list[_Frame] = []
-        self._mosaics: list[Mosaic] = []
-        self._tops: list[float] = []
+        self._titles, self._on_pick, self._width, self._tallest = titles, on_pick, width, tallest
+        self._lock = threading.RLock()  # pictures come on a worker's thread, and keys on the kernel's
+        self._rows: Sequence[Row] = []
+        self._marked: Sequence[Mark] = []
+        self._windows: list[Window] = []
+        self._zoom = 1.0
+        self._cursor = "", 0  # the layer and the neuron that the arrow keys start from
         self.figure = plot = canvas(width, width / 4, "heatmap")
         self._images = source("image", "value", "x", "y", "dw", "dh", name="images")
         self._panels = source(
@@ -126,98 +97,150 @@ class Heatmap:
         plot.add_tools(drag := BoxSelectTool(renderers=[]))
         plot.toolbar.active_drag = drag
         plot.on_event(Tap, self._click)
-        plot.on_event(DoubleTap, self._click)  # two quick clicks arrive as one of these
         plot.on_event(SelectionGeometry, self._drag)
 
     def show(self, rows: Sequence[Row]) -> None:
         """Keep the same Mosaic objects from call to call, and only the values travel."""
-        if [row.mosaic for row in rows] != self._mosaics:
-            self._arrange(rows)
-        panels = [panel for row in rows for panel in row.panels]
+        with self._lock:
+            self._rows = rows
+            self._arrange()
+            self._paint()
+
+    def name_panels(self, titles: Sequence[str]) -> None:
+        self._titles = titles
+        fill(self._headings, [(w.left, 10, title, "left") for w, title in zip(self._windows, titles)])
+
+    def mark(self, marks: Sequence[Mark]) -> None:
+        """Outline these neurons in every panel of their layer, in place of earlier marks."""
+        with self._lock:
+            self._marked, (layer, neuron) = marks, self._cursor
+            choices = sorted((m for m in marks if m.is_choice), key=lambda mark: mark.layer != layer)
+            if choices and (choices[0].layer != layer or neuron not in choices[0].neurons):
+                self._cursor = choices[0].layer, int(choices[0].neurons[0])
+            if self._arrange():
+                self._paint()
+            outlines = []
+            for layer, neurons, colour, width in marks:
+                windows = self._windows_of(layer)
+                blocks = windows[0].mosaic.blocks(np.asarray(neurons, int)) if windows else []
+                for window in windows:
+                    room = np.array([-1, 1, -1, 1]) * max(0, (7 - window.cell) / 2) * (width > 2)
+                    boxes = (window.boxes(blocks)[:MOST_MARKS] + room).tolist()
+                    outlines += [(*box, colour, width) for box in boxes]
+            fill(self._marks, outlines)
+
+    def zoom_by(self, factor: float) -> None:
+        """Enlarge the layers that hold a choice, around it."""
+        with self._lock:
+            if factor < 1 or any(w.cell < LARGEST_CELL for w in self._windows if self._chosen_in(w.mosaic)):
+                self._zoom = max(1, self._zoom * factor)
+                self.mark(self._marked)
+
+    def move(self, down: int, across: int, adds: bool = False) -> None:
+        """Pick the neuron beside the last one. Its outline moves at once, since the answer may take a while."""
+        with self._lock:
+            layer, neuron = self._cursor
+            windows = self._windows_of(layer)
+            if not windows or (new := windows[0].mosaic.beside(neuron, down, across)) is None:
+                return
+            self._cursor = layer, new
+            self.mark(
+                [
+                    m._replace(neurons=[*m.neurons, new] if adds else [new])
+                    if m.is_choice and m.layer == layer
+                    else m
+                    for m in self._marked
+                ]
+            )
+        self._on_pick(layer, [new], adds)
+
+    def _windows_of(self, layer: str) -> list[Window]:
+        return [window for window in self._windows if window.mosaic.layer.name == layer]
+
+    def _chosen_in(self, mosaic: Mosaic) -> list[int]:
+        """The neuron of that layer to keep in view, if any."""
+        chosen = [self._cursor, *((m.layer, int(m.neurons[0])) for m in self._marked if m.is_choice)]
+        return [neuron for layer, neuron in chosen if layer == mosaic.layer.name][:1]
+
+    def _window(self, mosaic: Mosaic, room: float, largest: float) -> Window:
+        """A zoomed window stays put while it shows the choice, so that no cell moves from under the pointer."""
+        height, width = mosaic.shape
+        whole = Window(
+            mosaic, range(height), range(width), min(room / width, self._tallest / height, largest)
+        )
+        if self._zoom == 1 or not (chosen := self._chosen_in(mosaic)):
+            return whole
+        cell = min(whole.cell * self._zoom, largest)
+        for old in self._windows:
+            if (old.mosaic, old.cell) == (mosaic, cell):
+                return old.around(*chosen)
+        rows, columns = max(1, round(height * whole.cell / cell)), min(width, int(room / cell + 1e-6))
+        return Window(mosaic, range(rows), range(columns), cell).centred_on(*chosen)
+
+    def _arrange(self) -> bool:
+        """Whether anything has moved."""
+        count, rows = len(self._titles), self._rows
+        room = (self._width - 2 * MARGIN - GUTTER * (count - 1)) / count
+        largest = LARGEST_CELL * (2 if all(row.mosaic.layer.size < 10 for row in rows) else 1)
+        windows, bottom = [], float(TITLE * any(self._titles))
+        for row in rows:
+            window, top = (
+                self._window(row.mosaic, room, largest),
+                bottom + (CAPTION if row.caption else MARGIN),
+            )
+            windows += [window._replace(left=MARGIN + i * (room + GUTTER), top=top) for i in range(count)]
+            bottom = top + len(window.rows) * window.cell
+        if windows == self._windows:
+            return False
+        self._windows = windows
+        fill(self._rules, [rule for window in windows if window.cell >= 8 for rule in _rules(window)])
+        self.name_panels(self._titles)
+        layers = [(w.mosaic.layer, w.numbers.copy(), (w.left, w.top, w.cell)) for w in windows]
+        fill(self._panels, [(a.name, n, *at, list(a.shape), a.channels_first, "") for a, n, at in layers])
+        resize(self.figure, self._width, round(bottom + MARGIN), round(0.75 * bottom))
+        return True
+
+    def _paint(self) -> None:
+        panels = [panel for row in self._rows for panel in row.panels]
         if (meanings := [panel.meaning for panel in panels]) != self._panels.data["meaning"]:
             self._panels.data = dict(self._panels.data, meaning=meanings)
         images: list[tuple] = []
         dots: list[tuple] = []
-        for (mosaic, left, top, cell), panel in zip(self._frames, panels, strict=True):
-            height, width = (side * cell for side in mosaic.shape)
-            values = panel.values[mosaic.numbers].astype(np.float32)
-            images.append((_shades(panel, values, mosaic.numbers), values, left, top, width, height))
-            if panel.only is not None and panel.signs is not None and cell < 6:  # too small to spot
-                neurons, down, across = (a[:MOST_DOTS] for a in mosaic.place(np.flatnonzero(panel.only)))
-                colours = np.where(panel.signs[neurons] >= 0, palette.POSITIVE, palette.NEGATIVE)
+        for window, panel in zip(self._windows, panels, strict=True):
+            shades, (*_, cell, left, top) = window.crop(panel.shades(window.mosaic)).copy(), window
+            values = panel.values[window.numbers].astype(np.float32)
+            images.append((shades, values, left, top, len(window.columns) * cell, len(window.rows) * cell))
+            down, across = np.nonzero(shades > QUIET)
+            if panel.only is not None and cell < 6 and len(down) <= MOST_DOTS:  # too small and few to spot
+                colours = np.where(shades[down, across] >= FIRST_POSITIVE, palette.POSITIVE, palette.NEGATIVE)
                 dots += zip(left + (across + 0.5) * cell, top + (down + 0.5) * cell, colours.tolist())
         fill(self._images, images)
         fill(self._dots, dots)
-        fill(self._captions, [(MARGIN, top - 12, row.caption, "left") for top, row in zip(self._tops, rows)])
-
-    def name_panels(self, titles: Sequence[str]) -> None:
-        self._titles = titles
-        fill(self._headings, [(frame.left, 13, title, "left") for frame, title in zip(self._frames, titles)])
-
-    def mark(self, marks: Sequence[Mark]) -> None:
-        """Outline these neurons in every panel of their layer, in place of earlier marks."""
-        outlines = []
-        for mark in marks:
-            frames = [frame for frame in self._frames if frame.mosaic.layer.name == mark.layer]
-            blocks = frames[0].mosaic.blocks(np.asarray(mark.neurons, int))[:MOST_MARKS] if frames else []
-            for _, x, y, cell in frames:
-                room = max(0, (7 - cell) / 2) * (mark.width > 2)
-                for a, b, c, d in np.multiply(blocks, cell).tolist():
-                    outlines.append((y + a - room, y + b + room, x + c - room, x + d + room, *mark[2:]))
-        fill(self._marks, outlines)
-
-    def _arrange(self, rows: Sequence[Row]) -> None:
-        count = len(self._titles)
-        room = (self._width - 2 * MARGIN - GUTTER * (count - 1)) / count
-        lefts = [MARGIN + i * (room + GUTTER) for i in range(count)]
-        frames, tops, rules, bottom = [], [], [], float(TITLE * any(self._titles))
-        has_maps = any(row.mosaic.has_maps for row in rows)
-        largest = LARGEST_CELL * (2 if all(row.mosaic.layer.size < 10 for row in rows) else 1)
-        for row in rows:
-            height, width = row.mosaic.shape
-            cell = min(room / width, TALLEST / height, largest)
-            top = bottom + (CAPTION + 6 * has_maps if row.caption else MARGIN)
-            bottom = top + height * cell
-            tops.append(top)
-            frames += [_Frame(row.mosaic, left, top, cell) for left in lefts]
-            for x in lefts if cell >= 8 else []:
-                rules += [(x + i * cell, top, x + i * cell, bottom) for i in range(1, width)]
-                rules += [(x, top + i * cell, x + width * cell, top + i * cell) for i in range(1, height)]
-        self._frames, self._tops, self._mosaics = frames, tops, [row.mosaic for row in rows]
-        fill(self._rules, rules)
-        self.name_panels(self._titles)
-        layers = [(m.layer, m.numbers, place) for m, *place in frames]
-        fill(
-            self._panels, [(a.name, n, *place, list(a.shape), a.channels_first, "") for a, n, place in layers]
-        )
-        resize(self.figure, self._width, round(bottom + MARGIN), round(bottom * (0.65 if has_maps else 0.85)))
+        tops = (window.top for window in self._windows[:: len(self._titles)])
+        fill(self._captions, [(MARGIN, top - 10, row.caption, "left") for top, row in zip(tops, self._rows)])
 
     def _click(self, event: Any) -> None:
-        for frame in self._frames:
-            (row, column), (height, width) = frame.cell_at(event.x, event.y), frame.mosaic.shape
-            if 0 <= row < height and 0 <= column < width and frame.mosaic.numbers[row, column] >= 0:
-                neuron = int(frame.mosaic.numbers[row, column])
-                self._on_pick(frame.mosaic.layer.name, [neuron], (event.modifiers or {}).get("shift", False))
-                return
+        for window in self._windows:
+            if len(neurons := window.under(event.x, event.y, event.x, event.y)):
+                self._pick(window, neurons[:1], (event.modifiers or {}).get("shift", False))
 
     def _drag(self, event: Any) -> None:
-        box, picks = event.geometry, []
-        for frame in self._frames if event.final else []:
-            corners = (frame.cell_at(box[f"x{i}"], box[f"y{i}"]) for i in (0, 1))
-            (top, bottom), (left, right) = map(sorted, zip(*corners))
-            picks.append((frame, frame.mosaic.within(top, bottom, left, right)))
-        if any(len(neurons) for _, neurons in picks):
-            frame, neurons = max(picks, key=lambda pick: len(pick[1]))
-            self._on_pick(frame.mosaic.layer.name, neurons.tolist(), False)
+        if event.final:
+            corners = [event.geometry[name] for name in ("x0", "y0", "x1", "y1")]
+            picks = [(window, window.under(*corners)) for window in self._windows]
+            window, neurons = max(picks, key=lambda pick: len(pick[1]))
+            if len(neurons):
+                self._pick(window, neurons, False)
+
+    def _pick(self, window: Window, neurons: Array, adds: bool) -> None:
+        self._cursor = window.mosaic.layer.name, int(neurons[0])
+        self._on_pick(window.mosaic.layer.name, neurons.tolist(), adds)
 
 
-def _shades(panel: Panel, values: Array, numbers: Array) -> Array:
-    """Each cell's place in the palette."""
-    if panel.only is None:
-        strength = np.sqrt(np.minimum(np.abs(values) / (panel.scale or np.abs(values).max() or 1), 1))
-        shades = np.where(values >= 0, FIRST_POSITIVE, FIRST_NEGATIVE) + np.rint(strength * (SHADES - 1))
-    else:
-        signs = values if panel.signs is None else panel.signs[numbers]
-        strongest = np.where(signs >= 0, FIRST_POSITIVE, FIRST_NEGATIVE) + SHADES - 1
-        shades = np.where(panel.only[numbers], strongest, QUIET)
-    return np.where(numbers < 0, GAP, np.nan_to_num(shades, nan=QUIET)).astype(np.uint8)
+def _rules(window: Window) -> list[tuple]:
+    """The lines between the cells."""
+    _, rows, columns, cell, x, y = window
+    between_columns = [(x + i * cell, y, x + i * cell, y + len(rows) * cell) for i in range(1, len(columns))]
+    return between_columns + [
+        (x, y + i * cell, x + len(columns) * cell, y + i * cell) for i in range(1, len(rows))
+    ]

@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from deepcover_lab.network.graph import Layer
 
 CELLS = 24_000  # about as many as a panel has pixels
 TILE_SIDE = 76
-ROW = 20  # neurons in a row of a small dense layer
+ROW = 24  # neurons in a row of a small dense layer
 
 
 class Mosaic:
@@ -65,8 +66,20 @@ class Mosaic:
         rows = down * self._tile[0] + row[here] // self.stride
         return neurons[here], rows, across * self._tile[1] + column[here] // self.stride
 
+    def beside(self, neuron: int, down: int, across: int) -> int | None:
+        """The next neuron that way: in its own feature map, even where that is thinned; else in the picture."""
+        row, column, channel = map(int, coordinates(self.layer, np.array(neuron)))
+        if 0 <= row + down < self._grid.shape[0] and 0 <= column + across < self._grid.shape[1]:
+            return int(self._grid[row + down, column + across, channel])
+        for row, column in zip(*self.place(np.array([neuron]))[1:]):
+            line = self.numbers[row::down, column] if down else self.numbers[row, column::across]
+            return next((int(other) for other in line[1:] if other >= 0), None)
+        return None
+
     def within(self, top: int, bottom: int, left: int, right: int) -> Array:
         """Every neuron under a block of cells, ends included."""
+        if top > bottom or left > right:
+            return np.zeros(0, int)
         neurons, rows, columns = self.place(self._page.ravel())
         return np.sort(neurons[(rows >= top) & (rows <= bottom) & (columns >= left) & (columns <= right)])
 
@@ -88,6 +101,57 @@ class Mosaic:
     @property
     def _page(self) -> Array:
         return self._grid[:, :, self.channels.start : self.channels.stop]
+
+
+class Window(NamedTuple):
+    """These rows and columns of a mosaic, drawn from (left, top) in cells of this size."""
+
+    mosaic: Mosaic
+    rows: range
+    columns: range
+    cell: float
+    left: float = 0
+    top: float = 0
+
+    @property
+    def numbers(self) -> Array:
+        return self.crop(self.mosaic.numbers)
+
+    def crop(self, cells: Array) -> Array:
+        return cells[self.rows.start : self.rows.stop, self.columns.start : self.columns.stop]
+
+    def around(self, neuron: int) -> "Window":
+        """Itself if it shows the neuron; else moved to have that in the middle."""
+        _, rows, columns = self.mosaic.place(np.array([neuron]))
+        is_shown = all(int(r) in self.rows and int(c) in self.columns for r, c in zip(rows, columns))
+        return self if is_shown else self.centred_on(neuron)
+
+    def centred_on(self, neuron: int) -> "Window":
+        def side(middle: Array, length: int, whole: int) -> range:
+            start = min(max(0, int(middle.sum()) - length // 2), whole - length)  # 0 if on another page
+            return range(start, start + length)
+
+        cell, lengths = self.mosaic.place(np.array([neuron]))[1:], (len(self.rows), len(self.columns))
+        rows, columns = map(side, cell, lengths, self.mosaic.shape)
+        return self._replace(rows=rows, columns=columns)
+
+    def under(self, x0: float, y0: float, x1: float, y1: float) -> Array:
+        """The neurons on show under a box with these opposite corners."""
+        top, bottom = sorted(self.rows.start + int((y - self.top) // self.cell) for y in (y0, y1))
+        left, right = sorted(self.columns.start + int((x - self.left) // self.cell) for x in (x0, x1))
+        rows, columns = self.rows, self.columns
+        return self.mosaic.within(
+            max(top, rows[0]), min(bottom, rows[-1]), max(left, columns[0]), min(right, columns[-1])
+        )
+
+    def boxes(self, blocks: list[tuple[int, int, int, int]]) -> Array:
+        """(blocks on show, 4): their top, bottom, left and right in the picture."""
+        first = np.repeat([self.rows.start, self.columns.start], 2)
+        cells = np.clip(
+            np.reshape(blocks, (-1, 4)) - first, 0, np.repeat([len(self.rows), len(self.columns)], 2)
+        )
+        cells = cells[(cells[:, ::2] < cells[:, 1::2]).all(axis=1)]
+        return cells * self.cell + np.repeat([self.top, self.left], 2)
 
 
 def coordinates(layer: Layer, neurons: Array) -> tuple[Array, Array, Array]:

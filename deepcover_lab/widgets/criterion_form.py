@@ -20,14 +20,28 @@ SLACK = "The share of the condition's layer that may change sign"
 RADIUS = "The largest move of one value, as a share of its range"
 
 
+class CriterionMenu:
+    """Each criterion comes back as it was left, and the slack goes along to any that has one."""
+
+    def __init__(self) -> None:
+        self._seen: dict[str, Criterion] = {}
+        self._omega = 0.0
+
+    def field(self, criterion: Criterion) -> Field:
+        self._seen[criterion.name], self._omega = criterion, criterion.options.get("omega", self._omega)
+        return Field(
+            "Criterion", criterion.name, 148, None, [(NAMES.get(n, n), n) for n in CRITERIA], self._read
+        )
+
+    def _read(self, name: str) -> dict[str, Any]:
+        chosen = self._seen.get(name) or first_of(CRITERIA[name])
+        return {"criterion": replace(chosen, omega=self._omega) if "omega" in chosen.options else chosen}
+
+
 def criterion_field(criterion: Criterion, omega: float) -> Field:
-    """The menu. A criterion that has slack starts with `omega`."""
-
-    def read(name: str) -> dict[str, Any]:
-        chosen = first_of(CRITERIA[name])
-        return {"criterion": replace(chosen, omega=omega) if "omega" in chosen.options else chosen}
-
-    return Field("Criterion", criterion.name, 152, None, [(NAMES.get(n, n), n) for n in CRITERIA], read)
+    menu = CriterionMenu()
+    menu._omega = omega
+    return menu.field(criterion)
 
 
 def option_fields(criterion: Criterion) -> dict[str, Field]:

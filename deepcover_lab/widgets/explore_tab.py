@@ -50,7 +50,14 @@ class ExploreTab(Tab):
         self._cards.add_class("dc-pictures" if subject.domain.picture else "dc-bars")
         self._picture = widgets.VBox([self._cards, signs, self._code]).add_class("dc-picture")
         style.set_visible(self._cards, False)
-        self.children = [self.controls, self._meaning, self.notice, self.message, self._picture]
+        self.children = [
+            self._attention,
+            self.controls,
+            self._meaning,
+            self.notice,
+            self.message,
+            self._picture,
+        ]
         self._dom_classes = ["dc-explore"]
 
     def searching(self, query: Query) -> None:

@@ -1,5 +1,6 @@
 import pytest
 from jupyter_driver import NotebookPage
+from lab_page import press
 
 SCENE = """
 import gc, weakref
@@ -24,7 +25,7 @@ def scene(title="scene"):
     return plot, source
 
 plot, source = scene()
-host = BokehHost(row(plot))
+host = BokehHost(row(plot), keys={"ArrowLeft": lambda shift: heard.append(["left", shift])})
 host
 """
 SECOND_VIEW_AND_HIDDEN_HOST = """
@@ -133,13 +134,16 @@ def test_a_shift_click_is_heard_once_and_selects_in_the_other_view(notebook):
     Host(notebook, SECOND).shows("[...source.selected.indices]", [1])
 
 
-def test_a_drag_is_heard_once(notebook):
-    host, mouse = Host(notebook), notebook.page.mouse
-    mouse.move(*host.point(1, 1))
-    mouse.down()
-    mouse.move(*host.point(6, 6), steps=4)
-    mouse.up()
+def test_a_slow_drag_is_heard_once(notebook):
+    press(notebook.page, Host(notebook).point(1, 1), Host(notebook).point(6, 6))
     hears(notebook, [["panend", 6], ["selected", [0, 1]]])
+
+
+def test_slow_and_quick_clicks_are_all_taps_and_give_the_picture_the_keys(notebook):
+    press(notebook.page, Host(notebook).point(1, 8))
+    notebook.page.mouse.dblclick(*Host(notebook).point(3, 8))
+    notebook.page.keyboard.press("Shift+ArrowLeft")
+    hears(notebook, [["tap", 1, False], ["tap", 3, False], ["tap", 3, False], ["left", True]])
 
 
 def test_a_callback_can_overrule_the_change_it_hears(notebook):

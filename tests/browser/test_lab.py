@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from jupyter_driver import NotebookPage
-from lab_page import LabPage
+from lab_page import LabPage, press
 
 HOSTILE = "<img src=x onerror=alert(1)>$$"
 CELLS = [
@@ -67,14 +67,33 @@ def test_click_shift_click_and_drag_choose_features(lab):
     lab.shows("hidden1[23] → hidden2[0]")
     assert lab.control("Condition").input_value() == "23"
     assert np.prod(draws(lab, "hidden1", 23)) < 0
-    lab.page.wait_for_timeout(400)
     lab.page.keyboard.down("Shift")
     lab.click("hidden2", 9)
     lab.page.keyboard.up("Shift")
     lab.shows("hidden1[23] → hidden2[0, 9]")
-    lab.drag("hidden3", 1, 22)
-    lab.tab.wait_until(lambda: lab.control("Decision").input_value() == "1-2, 21-22")
+    lab.drag("hidden3", 1, 26)
+    lab.tab.wait_until(lambda: lab.control("Decision").input_value() == "1-2, 25-26")
     assert lab.tab.value("lab.condition.layer") == "hidden2"
+
+
+def test_the_arrow_keys_move_the_choice_that_a_slow_press_made(lab):
+    press(lab.page, lab.cell("hidden2", 2))
+    lab.shows("hidden1[0] → hidden2[2]")
+    for key in ("ArrowRight", "ArrowRight", "ArrowDown", "Shift+ArrowLeft"):
+        lab.page.keyboard.press(key)
+    lab.tab.wait_until(lambda: lab.control("Decision").input_value() == "27-28")
+
+
+@pytest.mark.parametrize("target", ["select", ".dc-title b", ".lm-TabBar-tab", ".dc-signs .deepcover-host"])
+def test_no_key_or_shift_click_reaches_the_notebook(lab, target):
+    state = """() => { const {content} = jupyterapp.shell.currentWidget
+        return [content.widgets.map(cell => cell.model.type), content.selectedCells.length] }"""
+    lab.page.locator(".jp-Cell .jp-InputPrompt").last.click()
+    place = lab.root.locator(target).first
+    place.focus() if target == "select" else place.click(modifiers=["Shift"], position={"x": 9, "y": 9})
+    for key in ("m", "a", "x", "Shift+J", "d", "d"):
+        lab.page.keyboard.press(key)
+    assert lab.page.evaluate(state) == [["code", "code"], 1]
 
 
 def test_the_slider_moves_by_keyboard_and_plays_to_the_end(lab):

@@ -14,15 +14,15 @@ from deepcover_lab.views.canvas import shorten
 from deepcover_lab.views.heatmap import Heatmap, Mark, Panel, Row, flipped
 from deepcover_lab.views.mosaic import Mosaic
 from deepcover_lab.widgets.kit import style
-from deepcover_lab.widgets.kit.host import BokehHost
+from deepcover_lab.widgets.kit.heatmap_box import HeatmapBox
 from deepcover_lab.widgets.tabs import Tab
 
-MOST_LAYERS = 6
+MOST_LAYERS, TALLEST = 6, 150
 ROLES = ("condition", "decision")
 KEY = (
     '<h4 class="dc-heading">Signs <small><i class="dc-key dc-plus"></i>u ≥ 0 <i class="dc-key dc-minus"></i>'
     'u &lt; 0 <i class="dc-key dc-condition"></i>condition <i class="dc-key dc-decision"></i>decision'
-    "&ensp;·&ensp;Click, shift-click or drag to choose.</small></h4>"
+    "&ensp;·&ensp;Click, shift-click, drag or use the arrow keys.</small></h4>"
 )
 
 
@@ -31,14 +31,15 @@ class Signs(widgets.VBox):
 
     def __init__(self, tab: Tab, on_pick: Callable[..., object], on_page: Callable[[], object]) -> None:
         self._tab, self._subject = tab, tab.subject
-        self._heatmap = Heatmap(["At x1", "At x2", "Changed sign"], on_pick)
+        self._heatmap = Heatmap(["At x1", "At x2", "Changed sign"], on_pick, tallest=TALLEST)
         self._mosaics = lru_cache(4 * MOST_LAYERS)(Mosaic)
         self._pagers = {role: widgets.Dropdown(description=f"{role.title()} channels") for role in ROLES}
         for pager in self._pagers.values():
             tab.on(pager, on_page)
             style.set_visible(pager, False)
-        self.host = BokehHost(self._heatmap.figure)
-        super().__init__([widgets.HTML(KEY), self.host, style.controls(*self._pagers.values())])
+        box = HeatmapBox(tab, self._heatmap, tab.subject)
+        self.host = box.host
+        super().__init__([widgets.HTML(KEY), box, style.controls(*self._pagers.values())])
         self.add_class("dc-card").add_class("dc-signs")
 
     def follow(self, query: Query) -> None:

@@ -65,8 +65,6 @@ export default {
 
     button.onclick = () => (playing ? stop() : play());
     range.oninput = () => (stop(), send());
-    el.onkeydown = (event) => event.stopPropagation(); // or the notebook takes the arrow keys
-    el.dataset.lmSuppressShortcuts = "true";
     model.on("change:marks", drawMarks);
     model.on("msg:custom", ({ kind }) => {
       if (kind === "moved") reset();

@@ -24,6 +24,8 @@ const THEMED = {
   inactive_fill_color: PAPER,
 };
 
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+
 const themedColours = new WeakMap(); // property -> the colour that the theme last gave it
 
 function followsTheme(property) {
@@ -58,6 +60,9 @@ function applyTheme(models) {
 function evaluate(script) {
   const scope = {};
   new Function(new TextDecoder().decode(script)).call(scope);
+  // Bokeh takes a slow click or drag for a "press", and a quick second click for a "double tap", and drops both.
+  const { UIGestures } = scope.Bokeh.require("core/ui_gestures");
+  Object.assign(UIGestures, { press_threshold: LONGEST_TIMEOUT_MS, doubletap_threshold: 0 });
   return scope.Bokeh;
 }
 
@@ -85,6 +90,7 @@ class HostView {
     el.classList.add("deepcover-host");
     el.dataset.paints = 0;
     el.style.minWidth = "1px";
+    el.onkeydown = (event) => this.press(event);
     this.listener = (message, buffers) => this.receive(message, buffers);
     widget.on("msg:custom", this.listener);
     this.sizeObserver = new ResizeObserver(() => this.draw());
@@ -96,6 +102,12 @@ class HostView {
 
   send(message, buffers = []) {
     this.widget.send({ ...message, view: this.id }, undefined, buffers);
+  }
+
+  press(event) {
+    if (!this.widget.get("_keys").includes(event.key) || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    this.send({ kind: "key", key: event.key, shift: event.shiftKey });
   }
 
   // The first view on the page fetches Bokeh for all. If it goes away meanwhile, the next one asks.

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,9 @@ class BokehHost(anywidget.AnyWidget):
     backgrounds that are left at Bokeh's defaults follow the Jupyter theme, and so does the line
     of a glyph tagged "paper", which takes the page's colour.
 
+    A click is a `Tap` and a drag is a pan, however slow or quick. While the picture has the focus,
+    a key that is in `keys`, such as "ArrowLeft", calls its function with whether shift is down.
+
     Each view's element has the class `deepcover-host`, the attribute `data-paints`, which rises by one
     when a message from Python has been drawn, and the properties `bokehDocument` and `bokehView`.
     """
@@ -40,8 +43,12 @@ class BokehHost(anywidget.AnyWidget):
     # Text and not a path: anywidget keeps every widget of a class that gives it a path, for good.
     _esm = Path(__file__).with_name("host.js").read_text(encoding="utf-8")
     _bokeh_version = traitlets.Unicode(bokeh.__version__).tag(sync=True)
+    _keys = traitlets.List[str]().tag(sync=True)
 
-    def __init__(self, model: UIElement, **traits: Any) -> None:
+    def __init__(
+        self, model: UIElement, keys: Mapping[str, Callable[[bool], object]] = {}, **traits: Any
+    ) -> None:
+        self._on_key = dict(keys)
         # Never held while a caller's code runs, so it cannot deadlock with a caller's own locks.
         self._lock = threading.RLock()
         self._holds = 0
@@ -51,7 +58,7 @@ class BokehHost(anywidget.AnyWidget):
         self._sent: set[Model] = set()  # the models that every view has
         self._changed: dict[tuple[Model, str], Any] = {}  # the view that made each change, or None
         self._waiting: set[str | None] = set()  # views that need the whole document; None is all
-        super().__init__(**traits)
+        super().__init__(_keys=list(keys), **traits)
         self.on_msg(self._receive)
         self.show(model)
 
@@ -94,6 +101,7 @@ class BokehHost(anywidget.AnyWidget):
             self._document.clear()
             self._sent.clear()
             self._changed.clear()
+            self._on_key.clear()
             self.__dict__.pop("model", None)
             self.on_msg(self._receive, remove=True)
             super().close()
@@ -153,6 +161,8 @@ class BokehHost(anywidget.AnyWidget):
                 with self.hold(), self._lock:
                     self._watched = True
                     self._waiting.add(message["view"])
+            case "key":
+                self._on_key[message["key"]](message["shift"])
             case "patch" if message["edition"] == self._edition:
                 arrays = [Buffer(ID(str(index)), data) for index, data in enumerate(buffers)]
                 patch = Serialized(json.loads(message["json"]), arrays)

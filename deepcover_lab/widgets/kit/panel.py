@@ -8,6 +8,7 @@ from typing import Any
 import ipywidgets as w
 
 from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.kit.attention import Attention
 from deepcover_lab.widgets.kit.worker import Worker
 
 
@@ -20,13 +21,18 @@ class Panel(w.VBox):
         super().__init__(_dom_classes=["dc-lab", "dc-panel", "tex2jax_ignore", "mathjax_ignore"])
         self.notice = style.MessageBox()
         self.worker = self.new_worker()
+        self._attention = Attention(layout={"display": "none"})
 
     def __repr__(self) -> str:
         """Short, since a saved notebook keeps it."""
         return f"<{type(self).__name__}>"
 
     def fill(self, *children: w.Widget) -> None:
-        self.children = [style.stylesheet(), *children]
+        self.children = [style.stylesheet(), self._attention, *children]
+
+    def reveal(self, *answers: w.DOMWidget) -> None:
+        """Scroll as little as shows these, the first above all, if the user's last action was in this lab."""
+        self._attention.reveal(*answers)
 
     def new_worker(self) -> Worker:
         self._workers.append(Worker())

@@ -3,7 +3,6 @@
 export default {
   render({ model, el }) {
     el.classList.add("dc-picker", "tex2jax_ignore", "mathjax_ignore");
-    el.dataset.lmSuppressShortcuts = "true"; // or the notebook takes Enter
 
     function draw() {
       const focused = el.contains(document.activeElement) && document.activeElement.dataset.pick;

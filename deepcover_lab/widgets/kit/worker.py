@@ -23,6 +23,7 @@ class Worker:
         self._thread = threading.Thread(target=self._serve, name="deepcover-worker", daemon=True)
         self._waiting: Callable[[], None] | None = None
         self._superseded = threading.Event()  # of the newest job
+        self._stopped = threading.Event()  # likewise
         self._idle = threading.Event()
         self._idle.set()
         self._closed = False
@@ -42,19 +43,24 @@ class Worker:
             if self._closed:
                 return
             self.cancel()
-            self._superseded = threading.Event()
+            self._superseded, self._stopped = threading.Event(), threading.Event()
             # The caller's context tells ipykernel where the job's output and widget updates belong.
-            context = contextvars.copy_context()
-            self._waiting = partial(context.run, self._run, job, on_done, on_error, self._superseded.is_set)
+            context, work = contextvars.copy_context(), partial(job, self._stopped.is_set)
+            self._waiting = partial(context.run, self._run, work, on_done, on_error, self._superseded.is_set)
             self._idle.clear()
             self._lock.notify()
             if self._thread.ident is None:
                 self._thread.start()
 
+    def stop(self) -> None:
+        """Tell the newest job to end early. What it then returns is delivered."""
+        self._stopped.set()
+
     def cancel(self) -> None:
         """Drop the waiting job, and tell the running one that its result is not wanted."""
         with self._lock:
             self._superseded.set()
+            self.stop()
             self._waiting = None
 
     def wait(self, timeout: float | None = None) -> bool:
@@ -89,13 +95,13 @@ class Worker:
 
     def _run(
         self,
-        job: Callable[[Cancelled], Result],
+        work: Callable[[], Result],
         on_done: Callable[[Result], object],
         on_error: Callable[[Exception], object],
         cancelled: Cancelled,
     ) -> None:
         try:
-            result = job(cancelled)
+            result = work()
             with self._lock:
                 if not cancelled():
                     on_done(result)
