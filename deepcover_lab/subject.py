@@ -65,7 +65,7 @@ class Subject:
 
         self._stated = Stated.of(samples.places, value_range, resolution, fixed, categories)
         self.domain = with_rule(find_domain(samples, self._stated, opened.id_positions), samples, valid)
-        self.head = find_head(self.layer(self.network.output), y, head, opened.loss)
+        self.head = find_head(self.layer(self.network.output), y.values if y else None, head, opened.loss)
         labels = ask_oracle(oracle, samples, self.head, samples.flat) if y is None and oracle else y
         self.y, self.class_names, self.label_form = read_labels(
             labels, len(samples), self.head, class_names, first_label

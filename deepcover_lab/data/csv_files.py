@@ -13,19 +13,17 @@ import pandas as pd
 
 from deepcover_lab import limits
 from deepcover_lab.data import tables
+from deepcover_lab.data.numerals import DOUBTFUL, NUMBER, Marks, find_marks
 from deepcover_lab.errors import InputError
 
 _HEAD_LINES = 100
 _CHUNK_CELLS = 4_000_000
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
-_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_COMMA_OF_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 @dataclass(frozen=True)
 class _Layout:
     separator: str
-    decimal: str
+    marks: Marks
     first_row: int
     width: int
     has_header: bool
@@ -55,12 +53,12 @@ def read_table(path: Path, wanted: tables.Wanted) -> tables.Table:
         for chunk in _chunks(path, layout, as_text=[] if target is None else [positions[target]]):
             cells += chunk.size
             limits.check_unpacked(path, 8 * cells, limits.LESS_DATA)
-            block = tables.numbers(chunk[kept], columns, place, layout.decimal)
+            block = tables.numbers(chunk[kept], columns, place, layout.marks)
             fits = is_whole and (np.abs(block) < 2**31).all() and (block == np.round(block)).all()
             blocks.append(np.ascontiguousarray(block, np.int32 if fits else None))
             if target is not None:
                 labels.append(chunk[positions[target]].copy())
-    y = None if target is None else tables.labels(pd.concat(labels), names[target], place, layout.decimal)
+    y = None if target is None else tables.labels(pd.concat(labels), names[target], place, layout.marks)
     return np.concatenate(blocks), y, columns if layout.has_header else None
 
 
@@ -69,7 +67,7 @@ def column_names(path: Path) -> list[str]:
         return list(_layout(path).names.values())
 
 
-def read_labels(path: Path, label: str | None, count: int) -> np.ndarray:
+def read_labels(path: Path, label: str | None, count: int) -> tables.Labels:
     """A file of labels alone, for `count` inputs."""
     with _as_csv(path):
         layout = _layout(path)
@@ -77,21 +75,18 @@ def read_labels(path: Path, label: str | None, count: int) -> np.ndarray:
     names = list(layout.names.values())
     if not layout.sample and len(frame) == count + 1:  # among names, only the count reveals a header
         names, frame = frame.iloc[0].fillna("").tolist(), frame.iloc[1:]
-    return tables.labels_of_frame(frame.set_axis(names, axis=1), label, f"{path.name}, line", layout.decimal)
+    return tables.labels_of_frame(frame.set_axis(names, axis=1), label, f"{path.name}, line", layout.marks)
 
 
 def _check_marks_are_decimal(path: Path, layout: _Layout, kept: list[int]) -> None:
     """Much of Europe writes a thousand as 1.000, and saves its tables with semicolons or tabs."""
-    marked = [(i, row[i]) for row in layout.sample for i in kept if "." in row[i] or "," in row[i]]
-    if layout.separator == "," or not all(_MAYBE_THOUSANDS.fullmatch(cell) for _, cell in marked):
+    if layout.separator == "," or layout.marks.is_shown:
         return
+    marked = [(i, row[i]) for row in layout.sample for i in kept if DOUBTFUL.fullmatch(row[i])]
     among_whole = {i for row in layout.sample for i in kept if row[i].isdecimal() and len(row[i]) < 4}
     for i, cell in marked:
         if i in among_whole or (layout.separator == ";" and "." in cell):
-            raise InputError(
-                f"{path.name}, column {layout.names[i]!r}: {cell!r} could be a decimal or have a thousands "
-                "separator. Save the numbers without such separators, or with other than three decimals."
-            )
+            raise InputError(f"{path.name}, column {layout.names[i]!r}: {cell!r} {tables.IN_DOUBT}")
 
 
 @contextmanager
@@ -117,7 +112,7 @@ def _chunks(path: Path, layout: _Layout, as_text: list[int]) -> Iterator[pd.Data
         encoding="utf-8-sig",
         compression=None,
         sep=layout.separator,
-        decimal=layout.decimal,
+        decimal=layout.marks.decimal,
         skiprows=layout.first_row,
         names=positions,
         index_col=False,
@@ -191,11 +186,12 @@ def _layout(path: Path) -> _Layout:
     else:
         names = {position: str(number) for number, position in enumerate(used, 1)}
         first_row = len(above) if sample else 0
-    return _Layout(separator, _decimal(sample, separator), first_row, width, has_header, names, sample)
+    marks = find_marks(itertools.chain.from_iterable(sample), "," if separator == ";" else ".")
+    return _Layout(separator, marks, first_row, width, has_header, names, sample)
 
 
 def _is_value(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell)) or tables.folded(cell) in ("true", "false")
+    return bool(NUMBER.fullmatch(cell)) or tables.folded(cell) in ("true", "false")
 
 
 def _filled(row: list[str]) -> int:
@@ -207,19 +203,9 @@ def _names_a_label(row: list[str]) -> bool:
 
 
 def _is_data(row: list[str], most_filled: int) -> bool:
-    numbers = [cell for cell in row if _NUMBER.fullmatch(cell)]
+    numbers = [cell for cell in row if NUMBER.fullmatch(cell)]
     # pandas names columns 0, 1, 2, ...; a short row of data can do the same, a long one hardly.
     is_count = numbers == [str(i) for i in range(len(numbers))] and (len(numbers) > 4 or not row[0])
     if not numbers or is_count or _names_a_label(row):
         return False
     return len(numbers) > 1 or _filled(row) == most_filled or row[0] == numbers[0]
-
-
-def _decimal(sample: list[list[str]], separator: str) -> str:
-    marked = (cell for row in sample for cell in row if "," in cell or "." in cell)
-    numbers = list(filter(_NUMBER.fullmatch, marked))
-    with_comma = [cell for cell in numbers if "," in cell]
-    if separator == ";":
-        return "," if len(with_comma) >= len(numbers) / 2 else "."
-    # Where 1,234 could as well be a thousand, it is left unread and so refused.
-    return "." if all(map(_COMMA_OF_THOUSANDS.fullmatch, with_comma)) else ","

@@ -14,6 +14,7 @@ import pandas as pd
 
 from deepcover_lab import limits
 from deepcover_lab.data import csv_files, image_folders, tables
+from deepcover_lab.data.numerals import Marks
 from deepcover_lab.errors import InputError, Option
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -33,6 +34,14 @@ class Data:
     x: np.ndarray
     y: np.ndarray | None = None
     columns: tuple[str, ...] | None = None
+    rows: tables.Rows = tables.Rows()  # of the labels
+
+    @property
+    def labels(self) -> tables.Labels | None:
+        return None if self.y is None else tables.Labels(self.y, self.rows)
+
+    def labelled(self, labels: tables.Labels | None) -> "Data":
+        return self if labels is None else replace(self, y=labels.values, rows=labels.rows)
 
 
 def read_data(
@@ -72,7 +81,7 @@ def read_data(
     if kind == "array":
         data = Data(as_array(x, "x"))
     elif kind == "frame":
-        data = Data(*tables.read_frame(x, wanted))
+        data = _of_table(*tables.read_frame(x, wanted))
     else:
         with limits.reading(source):
             data = _read_path(source, kind, wanted, input_shape, with_labels=y is None)
@@ -80,11 +89,15 @@ def read_data(
         raise InputError(f"x must hold real numbers, not {data.x.dtype.name}. Encode text as numbers first.")
     if data.x.ndim == 0 or data.x.size == 0:
         raise InputError(f"x holds no inputs (its shape is {data.x.shape}). Give one input a row.")
-    return data if y is None else replace(data, y=read_labels(y, None if is_table else label, len(data.x)))
+    return data if y is None else data.labelled(read_labels(y, None if is_table else label, len(data.x)))
 
 
 def size_of(shape: Declared) -> int | None:
     return None if shape is None or None in shape else math.prod(side or 1 for side in shape)
+
+
+def _of_table(x: np.ndarray, labels: tables.Labels | None, columns: tuple[str, ...] | None) -> Data:
+    return Data(x, columns=columns).labelled(labels)
 
 
 def _is_file_name(y: str) -> bool:
@@ -123,28 +136,28 @@ def _read_path(
     if kind == "folder":
         return Data(*image_folders.read_folder(path, input_shape))
     if kind == "csv":
-        return Data(*csv_files.read_table(path, wanted))
+        return _of_table(*csv_files.read_table(path, wanted))
     if kind == "npz":
         return _read_npz(path)
     if kind == "npy":
         return Data(_read_npy(path))
     beside = _idx_labels_beside(path) if with_labels else None
     inputs = _read_idx(path)
-    return Data(inputs, read_labels(beside, None, len(inputs)) if beside else None)
+    return Data(inputs).labelled(read_labels(beside, None, len(inputs)) if beside else None)
 
 
-def read_labels(y: Any, label: str | None, count: int) -> np.ndarray:
+def read_labels(y: Any, label: str | None, count: int) -> tables.Labels:
     if isinstance(y, pd.DataFrame):
-        return tables.labels_of_frame(y, label)
+        return tables.labels_of_frame(y, label, "Row", Marks())
     if not isinstance(y, str | os.PathLike):
-        return as_array(y, "y")
+        return tables.Labels(as_array(y, "y"))
     path = limits.local_path(y)
     kind = file_kind(path)
     with limits.reading(path):
         if kind == "csv":
             return csv_files.read_labels(path, label, count)
         if kind in ("npy", "idx"):
-            return _read_npy(path) if kind == "npy" else _read_idx(path)
+            return tables.Labels(_read_npy(path) if kind == "npy" else _read_idx(path))
     raise InputError(
         f"Labels cannot be read from {path.name}. Give y as a .npy, IDX or CSV file, or an array."
     )

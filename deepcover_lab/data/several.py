@@ -20,7 +20,7 @@ Form = Literal["array", "dict", "list"]
 
 class Inputs(NamedTuple):
     data: dict[str, Data]  # by input, in the model's order
-    y: np.ndarray | None
+    labels: tables.Labels | None
     form: Form
 
 
@@ -43,7 +43,7 @@ def read_inputs(
         form: Form = "dict" if is_keyed and names[0] in x else "array"
         source = (x[names[0]] if form == "dict" else next(iter(x.values()))) if is_keyed else x
         data = read_data(source, y, label=label, input_shape=shapes[names[0]], columns=columns)
-        return Inputs({names[0]: _named(data, columns)}, data.y, form)
+        return Inputs({names[0]: _named(data, columns)}, data.labels, form)
 
     wanted, form = _columns_by_input(columns, shapes), "list" if isinstance(x, list | tuple) else "dict"
     path = limits.local_path(x) if isinstance(x, str | os.PathLike) else None
@@ -59,8 +59,9 @@ def read_inputs(
     counts = {name: len(data.x) for name, data in parts.items()}
     if len(set(counts.values())) > 1:
         raise InputError(f"Each of the model's inputs needs the same number of rows, and they have {counts}.")
-    y = next((each for each in (y, labels, *(data.y for data in parts.values())) if each is not None), None)
-    return Inputs(parts, None if y is None else read_labels(y, label, counts[names[0]]), form)
+    if (y := labels if y is None else y) is not None:
+        return Inputs(parts, read_labels(y, label, counts[names[0]]), form)
+    return Inputs(parts, next(filter(None, (data.labels for data in parts.values())), None), form)
 
 
 def _named(data: Data, columns: Sequence[str] | None) -> Data:
@@ -132,13 +133,13 @@ def _from_table(
         raise InputError("The table has none of the names in ", Option("columns"), f". It has {found[:8]}.")
     whole = read_data(table, y, label=label, columns=columns)
     parts = {name: _own_columns(whole, table, found, columns, wanted[name]) for name in shapes}
-    return Inputs(parts, whole.y, "dict")
+    return Inputs(parts, whole.labels, "dict")
 
 
 def _own_columns(whole: Data, table: Any, found: list[str], columns: list[str], own: list[str]) -> Data:
     """In their own type: ids stay whole numbers beside another input's fractions."""
     if isinstance(table, pd.DataFrame):
-        x = tables.numbers(table.iloc[:, tables.positions_of(own, found)], own, "Row")
+        x = tables.read_frame(table.iloc[:, tables.positions_of(own, found)], tables.Wanted(columns=own))[0]
     else:
         x = whole.x[:, [columns.index(column) for column in own]]
     return Data(x, None, tuple(own))

@@ -2,17 +2,38 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from deepcover_lab.data.numerals import DOUBTFUL, Marks, find_marks, parse
 from deepcover_lab.errors import InputError, Option
 
 LABEL_NAMES = ("label", "labels", "class", "target")
+IN_DOUBT = (
+    "could be a decimal or have a thousands separator. Save the numbers without such separators, or with "
+    "other than three decimals."
+)
 _INDEX_NAMES = ("id", "index")
 
-Table = tuple[np.ndarray, np.ndarray | None, tuple[str, ...] | None]
+
+class Rows(NamedTuple):
+    """What messages call the rows of some labels."""
+
+    place: str = "Input"
+    numbers: Any = None  # by default, from 0
+
+    def name(self, row: int) -> str:
+        return f"{self.place} {row if self.numbers is None else self.numbers[row]}"
+
+
+class Labels(NamedTuple):
+    values: np.ndarray
+    rows: Rows = Rows()
+
+
+Table = tuple[np.ndarray, Labels | None, tuple[str, ...] | None]
 
 
 def folded(name: str) -> str:
@@ -114,19 +135,22 @@ def _listing(names: Sequence[str]) -> str:
     return ", ".join(shown if len(shown) <= 8 else [*shown[:4], "...", *shown[-3:]])
 
 
-def numbers(cells: pd.DataFrame, names: Sequence[str], place: str, decimal: str = ".") -> np.ndarray:
+def numbers(cells: pd.DataFrame, names: Sequence[str], place: str, marks: Marks) -> np.ndarray:
     """The cells as one array. A bad one is reported by `place`, its index and its column's name."""
     parsed = cells.set_axis(range(cells.shape[1]), axis=1)
     for i, dtype in enumerate(cells.dtypes):
         if not (isinstance(dtype, np.dtype) and dtype.kind in "iuf"):
-            parsed[i] = _parse(parsed[i], decimal)
+            parsed[i] = parsed[i].astype(np.uint8) if dtype == np.bool_ else parse(parsed[i], marks)
     values = parsed.to_numpy()
     if not np.isfinite(values).all():
         row, column = np.argwhere(~np.isfinite(values))[0]
         cell = cells.iloc[row, column]
         what = "the cell is empty" if pd.isna(cell) else f"{str(cell)[:40]!r} is not a plain, finite number"
+        where = f"{place} {cells.index[row]}, column {names[column]!r}"
+        if DOUBTFUL.fullmatch(str(cell).strip()):
+            raise InputError(f"{where}: {cell!r} {IN_DOUBT}")
         raise InputError(
-            f"{place} {cells.index[row]}, column {names[column]!r}: {what}. "
+            f"{where}: {what}. "
             "Put a number there or remove the row. If the column holds the labels, name it with ",
             Option("label"),
             ".",
@@ -134,48 +158,41 @@ def numbers(cells: pd.DataFrame, names: Sequence[str], place: str, decimal: str 
     return values
 
 
-def _parse(cells: pd.Series, decimal: str) -> np.ndarray:
-    def spelled(cell: object) -> str:
-        text = folded(str(cell)).replace("\N{MINUS SIGN}", "-")
-        if decimal == "," and isinstance(cell, str):
-            text = text.translate(str.maketrans(",.", ".,"))
-        return {"true": "1", "false": "0"}.get(text, text)
-
-    return pd.to_numeric(np.array([spelled(cell) for cell in cells], dtype=object), errors="coerce")
-
-
-def labels(cells: pd.Series, name: str, place: str, decimal: str = ".") -> np.ndarray:
+def labels(cells: pd.Series, name: str, place: str, marks: Marks) -> Labels:
     """A label column as numbers if every cell is one, and otherwise as names."""
-    text = cells.astype(object).fillna("").map(str).str.strip()
+    text, rows = cells.astype(object).fillna("").map(str).str.strip(), Rows(place, cells.index)
     if (text == "").any():
         row = cells.index[np.argmax(text == "")]
         raise InputError(
             f"{place} {row}, column {name!r}: the label is empty. Fill it in, or remove the row."
         )
     if pd.api.types.is_numeric_dtype(cells):
-        return np.asarray(cells)
-    parsed = _parse(cells, decimal)
-    return parsed if np.isfinite(parsed).all() else text.to_numpy(dtype=str)
+        return Labels(np.asarray(cells), rows)
+    parsed = parse(cells, marks)
+    return Labels(parsed if np.isfinite(parsed).all() else text.to_numpy(dtype=str), rows)
 
 
 def read_frame(frame: pd.DataFrame, wanted: Wanted) -> Table:
     names = [str(name) for name in frame.columns]
-    text = [i for i, (_, cells) in enumerate(frame.head(100).items()) if np.isnan(_parse(cells, ".")).all()]
+    head = frame.head(100)
+    words = {
+        i: cells for i, (_, cells) in enumerate(head.items()) if not pd.api.types.is_numeric_dtype(cells)
+    }
+    marks = find_marks(cell.strip() for cells in words.values() for cell in cells if isinstance(cell, str))
+    text = [i for i, cells in words.items() if np.isnan(parse(cells, marks)).all()]
     inputs, target = choose_columns(names, wanted, text)
     columns = tuple(names[i] for i in inputs)
-    y = None if target is None else labels(frame.iloc[:, target], names[target], "Row")
+    y = None if target is None else labels(frame.iloc[:, target], names[target], "Row", marks)
     is_named = any(isinstance(frame.columns[i], str) for i in inputs)
-    return numbers(frame.iloc[:, inputs], columns, "Row"), y, columns if is_named else None
+    return numbers(frame.iloc[:, inputs], columns, "Row", marks), y, columns if is_named else None
 
 
-def labels_of_frame(
-    frame: pd.DataFrame, label: str | None, place: str = "Row", decimal: str = "."
-) -> np.ndarray:
+def labels_of_frame(frame: pd.DataFrame, label: str | None, place: str, marks: Marks) -> Labels:
     """The labels in a table that holds no inputs: its label column, its one column, or one-hot rows."""
     names = [str(name) for name in frame.columns]
     others, target = choose_columns(names, Wanted(label))
     others = [i for i in others if folded(names[i]) not in _INDEX_NAMES]
     if target is None and len(others) != 1:
-        return numbers(frame.iloc[:, others], [names[i] for i in others], place, decimal)
+        return Labels(numbers(frame.iloc[:, others], [names[i] for i in others], place, marks))
     target = others[0] if target is None else target
-    return labels(frame.iloc[:, target], names[target], place, decimal)
+    return labels(frame.iloc[:, target], names[target], place, marks)

@@ -46,7 +46,7 @@ class Profile:
         self._runner, self._network, self._x, self._truth = runner, runner.model.network, x, truth
         self._scores, self._labels = scores, runner.head.labels(scores)
         self._correct = np.flatnonzero(truth == self._labels)
-        self._errors: dict[str, Array] = {}  # of the NumPy network, against the model
+        self.errors: dict[str, Array] = {}  # of the NumPy network, against the model
         self._statistics: dict[str, Statistics] = {}
 
     @cached_property
@@ -84,7 +84,7 @@ class Profile:
             if name not in self._statistics:
                 u = self.starts.u if len(self._correct) else self._runner.values(self._x[:MIN_POOL], [name])
                 is_measured = self._network.is_small and self.lp_obstacle(name) is None
-                self._statistics[name] = _summarise(u[name], self._errors[name] if is_measured else 0.0)
+                self._statistics[name] = _summarise(u[name], self.errors[name] if is_measured else 0.0)
         known = {name: self._statistics[name] for name in names}
         return {n: Statistics(*ranges[n], *known[n][2:]) for n in known} if ranges else known
 
@@ -93,12 +93,12 @@ class Profile:
         network, values = self._network, self._runner.values
         if name := network.obstacle([layer]):
             return f"{name!r} is not a piecewise-linear layer that the LP supports"
-        if layer not in self._errors:
+        if layer not in self.errors:
             names = [n for n in network.layers if not network.obstacle([n])] if network.is_small else [layer]
             x = self._x[: 8 if network.neurons < 100_000 else 1]
             expected, computed = values(x, names), network.run(self._runner.scaling(x).astype(float), names)
-            self._errors |= {name: np.abs(computed[name] - expected[name]).max(axis=0) for name in names}
-        error = self._errors[layer].max()
+            self.errors |= {name: np.abs(computed[name] - expected[name]).max(axis=0) for name in names}
+        error = self.errors[layer].max()
         if error <= 1e-4 or error <= 1e-2 * np.abs(values(self._x[:1], [layer])[layer]).max():
             return None
         return f"the piecewise-linear copy differs from the model at {layer!r}"

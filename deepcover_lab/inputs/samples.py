@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from deepcover_lab.data.several import Inputs, read_inputs
-from deepcover_lab.data.tables import positions_of
+from deepcover_lab.data.tables import Labels, positions_of
 from deepcover_lab.errors import InputError, Option
 from deepcover_lab.inputs.layout import Layout, Part, in_type, model_shape, same_layout
 from deepcover_lab.inputs.places import Places
@@ -119,7 +119,9 @@ class Samples:
         return _joined([x.reshape(len(x), -1) for x in fitted]).reshape(-1, *self.x.shape[1:])
 
 
-def load_samples(model: Any, x: Any, y: Any, label: str | None, columns: Any) -> tuple[Samples, Array | None]:
+def load_samples(
+    model: Any, x: Any, y: Any, label: str | None, columns: Any
+) -> tuple[Samples, Labels | None]:
     """Reads the data, and builds the model for it. Also returns the labels, as they were given."""
     if is_narrow := not hasattr(model, "declared_shapes"):
         model.declared_shapes = {"x": model.declared_shape}
@@ -133,7 +135,7 @@ def load_samples(model: Any, x: Any, y: Any, label: str | None, columns: Any) ->
             {},
             np.arange(given.data["x"].x[0].size * model.expectations.reads_ids),
         )
-    return Samples(given, model), given.y
+    return Samples(given, model), given.labels
 
 
 def _joined(arrays: list[Array]) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from deepcover_lab.data.tables import Labels
 from deepcover_lab.errors import InputError, Option
 from deepcover_lab.inputs.labels import NO_LABEL, Head, LabelForm, read_labels
 from deepcover_lab.inputs.samples import Samples
@@ -78,7 +79,7 @@ class KnownLabels:
             )  # + 0 turns -0 into 0
 
 
-def ask_oracle(oracle: Callable[[Any], Any], samples: Samples, head: Head, x: Array) -> Array:
+def ask_oracle(oracle: Callable[[Any], Any], samples: Samples, head: Head, x: Array) -> Labels:
     """Its labels for these flat rows, as it writes them."""
     if not head.classes:
         raise InputError(
@@ -96,4 +97,4 @@ def ask_oracle(oracle: Callable[[Any], Any], samples: Samples, head: Head, x: Ar
                 f" must give a label for each input. For {count} it gave shape {said.shape}.",
             )
         answers.append(said)
-    return np.concatenate(answers)
+    return Labels(np.concatenate(answers))

@@ -53,6 +53,26 @@ def test_three_decimals_are_read_where_the_file_shows_that_they_are_decimals(rea
     assert read(text).x[:, 0].tolist() == [1.125, 3]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"2,322.5",1\n"-1,234",2\n"1,234,567",3\n',
+        '2322.5,1\n"-1,234",2\n"12,34,567",3\n',
+        "2.322,5;1\n-1.234;2\n1.234.567;3\n",
+        "2,322.5;1\n-1,234;2\n1,234,567;3\n",
+        "2\u00a0322,5\t1\n-1 234\t2\n1\u202f234\u202f567\t3\n",
+        "2'322.5;1\n-1'234;2\n1'234'567;3\n",
+    ],
+)
+def test_thousands_separators_that_leave_no_doubt_are_read(read, text):
+    assert read(text).x[:, 0].tolist() == [2322.5, -1234, 1234567]
+
+
+def test_another_column_can_show_which_mark_sets_thousands_apart(read):
+    assert read("52.000;1,5\n900;2\n").x.tolist() == read('"52,000",1.5\n900,2\n').x.tolist()
+    assert read("52.000;1,5\n900;2\n").x[0, 0] == 52000
+
+
 def test_a_fraction_far_down_is_not_cut_to_a_whole_number(read):
     assert read("a;b\n" + "1;2\n" * 200 + "0,5;2\n").x[-1, 0] == 0.5
 
@@ -70,6 +90,8 @@ def test_a_fraction_far_down_is_not_cut_to_a_whole_number(read):
         ("a;b\n1.200;2\n15.000;2\n", "'1.200' could be a decimal or have a thousands separator"),
         ("a;b\n1,200;2\n42;2\n", "'1,200' could be"),
         ("a\tb\n1.200\t2\n42\t2\n", "'1.200' could be"),
+        ('a,b\n"12,34.5",2.5\n', "line 2, column 'a': '12,34.5'"),
+        ("a;b\n1,5;1.2.2024\n", "line 2, column 'b': '1.2.2024'"),
         ("a,b\n1,inf\n", "line 2, column 'b': 'inf'"),
         ("a,b,label\n1,2,\n3,4,1\n", "line 2, column 'label': the label is empty"),
         ("a,b,kind\n1,2,0\n", "Name the label column"),

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from networks import dense, normal
 
@@ -62,6 +63,25 @@ def test_labels_are_read_shown_and_given_back_as_the_user_writes_them(table, wri
 def test_an_oracle_that_cannot_be_right_is_refused_at_once(table, options, message):
     with pytest.raises(dc.InputError, match=message):
         dc.Subject(*table, **options)
+
+
+@pytest.mark.parametrize(
+    ("odd", "options", "message"),
+    [
+        ("Fig ", {}, "t.csv, line 12: the label 'Fig' is unlike"),
+        ("plum", {"class_names": NAMES}, "t.csv, line 12: the label 'plum' is not among"),
+        ("?", {}, r"line 12: the label '\?'"),
+        (9, {}, "line 12 has 9"),
+        (0.5, {}, "line 12: the label 0.5"),
+    ],
+)
+def test_an_odd_label_is_named_with_its_line(table, tmp_path, odd, options, message):
+    model, x, y = table
+    labels = (NAMES[y] if str(odd)[0].isalpha() else y).tolist()
+    labels[10] = odd
+    pd.DataFrame(x).add_prefix("c").assign(label=labels).to_csv(tmp_path / "t.csv", index=False)
+    with pytest.raises(dc.InputError, match=message):
+        dc.Subject(model, tmp_path / "t.csv", **options)
 
 
 def test_the_lowest_output_can_be_the_label(table):
