@@ -1,11 +1,12 @@
 """The kinds of model that can be tested."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from deepcover_lab.models.model import Model
+if TYPE_CHECKING:  # the package imports this file as it starts, and must stay quick
+    from deepcover_lab.models.model import Model
 
 
-def open_model(source: Any, output: str | int | None) -> Model:
+def open_model(source: Any, output: str | int | None) -> "Model":
     """From a model or its path. A kind's library is imported only for a model of that kind."""
     from deepcover_lab.models.keras.model import KerasModel
 

@@ -1,6 +1,7 @@
 """What the rest of the package needs of a model, whichever library runs it.
 
-Inputs are (batch, size) in the model's units. Results are (batch, neurons) for each layer.
+Inputs are (batch, size) in the model's units; where a model has several, each is flattened and they are joined
+in the order of `declared_shapes`. Results are (batch, neurons) for each layer.
 """
 
 from collections.abc import Iterable
@@ -15,11 +16,11 @@ OFF = -np.inf  # as an edit: the neuron's v becomes zero
 
 
 class Expectations(NamedTuple):
-    """What the model's first layer reveals of the inputs that it was made for."""
+    """What the model's first layer reveals of an input that it was made for."""
 
     layer: str = ""
     is_scaler: bool = False  # so raw pixels need no scale
-    reads_ids: bool = False
+    reads_ids: bool = False  # in all of the input's values
     vocabulary: int | None = None
     moments: tuple[Array, Array] | None = None  # each input value's mean and variance in training
 
@@ -27,16 +28,23 @@ class Expectations(NamedTuple):
 class Model(Engine, Protocol):
     source: Any  # the user's own object
     name: str
-    declared_shape: tuple[int | None, ...]  # of one input
+    declared_shapes: dict[str, tuple[int | None, ...]]  # of each input, with no batch axis
+    declared_shape: tuple[int | None, ...]  # of the only input, or of the several joined
     output: int | None  # which of several outputs is tested
     loss: str  # that it was trained with, such as "binarycrossentropy"; or empty
-    input_shape: Shape  # this and the rest are set by `build`
+    input_shapes: dict[str, Shape]  # this and the rest are set by `build`
+    input_shape: Shape
     network: Network
     dtype: type[np.floating]
     batch: int  # inputs to run at once
-    expectations: Expectations
+    input_expectations: dict[str, Expectations]
+    expectations: Expectations  # the first input's
+    id_positions: Array  # the input values that are read as ids
+    opaque: dict[str, float]  # the layers that hide neurons, each with its share of the weights
+    notes: tuple[str, ...]  # where what is tested differs from what the user may expect
 
-    def build(self, input_shape: Shape) -> None: ...
+    def build(self, *shapes: Shape) -> None:
+        """Takes a shape for each input, or that of them all joined."""
 
     def for_output(self, given: Any) -> Any:
         """The labels of the tested output, from those given for each."""
@@ -46,6 +54,9 @@ class Model(Engine, Protocol):
     ) -> dict[str, Array]:
         """Each layer's u or, if `activated`, its v."""
 
+    def top_output(self, u: Array) -> Array:
+        """From the output layer's u: where the model's own output is largest. Of outputs that tie, the first."""
+
     def check_faithful(self, x: Array) -> None:
         """Raises unless `run` gives, on these few inputs, what the user's model does when called whole."""
 
@@ -53,4 +64,5 @@ class Model(Engine, Protocol):
         """Raises if the user has changed the model since `build`."""
 
     @property
-    def fingerprint(self) -> str: ...
+    def fingerprint(self) -> str:
+        """A digest of all that decides what the model computes, but not of its names."""
