@@ -13,7 +13,8 @@ from baseline import paper_seconds
 from common import print_table, random_pairs, replay_independently, timed
 
 import deepcover_lab as dc
-from deepcover_lab.models.keras.model import KerasModel, KerasPass
+from deepcover_lab.models.keras.model import KerasModel
+from deepcover_lab.models.keras.running import KerasPass
 
 MEAN, DEVIATION = np.array([125.307, 122.95, 113.865]), np.array([62.9932, 62.0887, 66.7048])
 LP_LIMIT_S = 15

@@ -4,7 +4,7 @@ Inputs are (batch, size) in the model's units; where a model has several, each i
 in the order of `declared_shapes`. Results are (batch, neurons) for each layer.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -25,6 +25,12 @@ class Expectations(NamedTuple):
     moments: tuple[Array, Array] | None = None  # each input value's mean and variance in training
 
 
+class WeightRole(NamedTuple):
+    layer: str  # the first whose u the weight feeds
+    axis: int | None  # the weight's axis that runs over that layer's channels, if it has one
+    is_kernel: bool  # of a dense layer or a convolution
+
+
 class Model(Engine, Protocol):
     source: Any  # the user's own object
     name: str
@@ -42,6 +48,8 @@ class Model(Engine, Protocol):
     id_positions: Array  # the input values that are read as ids
     opaque: dict[str, float]  # the layers that hide neurons, each with its share of the weights
     notes: tuple[str, ...]  # where what is tested differs from what the user may expect
+    weights: dict[str, Array]  # those in floating point that the output depends on, by a readable path
+    weight_roles: dict[str, WeightRole]
 
     def build(self, *shapes: Shape) -> None:
         """Takes a shape for each input, or that of them all joined."""
@@ -53,6 +61,9 @@ class Model(Engine, Protocol):
         self, x: Array, layers: Iterable[str], edits: Edits | None = None, *, activated: bool = False
     ) -> dict[str, Array]:
         """Each layer's u or, if `activated`, its v."""
+
+    def with_weights(self, changed: Mapping[str, Array]) -> "Model":
+        """A twin to run, with these weights in place of its own. The user's model is left as it is."""
 
     def top_output(self, u: Array) -> Array:
         """From the output layer's u: where the model's own output is largest. Of outputs that tie, the first."""
@@ -66,3 +77,7 @@ class Model(Engine, Protocol):
     @property
     def fingerprint(self) -> str:
         """A digest of all that decides what the model computes, but not of its names."""
+
+    @property
+    def former_fingerprint(self) -> str:
+        """As suites of format 1 hold it. It misses some settings, so it proves nothing by itself."""

@@ -180,14 +180,50 @@ class Curve(Op):
         return [gradient]
 
 
-class AtEachPosition(Dense):
-    """Only wiring: each output reads all the channels of its own position, as in LayerNormalization."""
+@dataclass(frozen=True, eq=False)
+class Lookup(Op):
+    """A table's row for each id. It has no slope: it is a constant while the ids are, as in every search."""
 
+    table: Array
+
+    def apply(self, inputs: list[Array], piece: Array | None) -> Array:
+        return self.table.take(np.rint(inputs[0]).astype(int), axis=0, mode="clip").reshape(
+            len(inputs[0]), -1
+        )
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        return [np.zeros_like(gradient[:, :: self.table.shape[1]])]
+
+
+@dataclass(frozen=True, eq=False)
+class Standardise(Op):
+    """Only wiring and slopes: each group of values is divided by its own spread, as in LayerNormalization.
+
+    The slopes are those with the spread held at 1. It is common to a group, so it leaves their order as it is.
+    """
+
+    groups: Array  # (size,): each value's group; all are equally large
+    gain: Array | float = 1.0
+    centres: bool = True  # is the group's mean subtracted first?
     is_piecewise_linear = False
+
+    @cached_property
+    def _members(self) -> sparse.csr_array:
+        size = len(self.groups)
+        return sparse.csr_array((np.ones(size, bool), (self.groups, np.arange(size))))
+
+    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
+        scaled = gradient * self.gain
+        means = (self._members @ scaled.T).T * (self._members.shape[0] / len(self.groups))
+        share = 1 if self.centres else 1e-3  # through the spread, a value still reaches all of its group
+        return [scaled - share * means[:, self.groups]]
+
+    def support(self) -> Support:
+        return self.groups, [self._members]
 
 
 class ValueByValue(Linear):
-    """Only wiring: each output reads one value of each input, as in Multiply."""
+    """Only wiring: each output reads the few values that the matrices name, as in Multiply."""
 
     is_piecewise_linear = False
 

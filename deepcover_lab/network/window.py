@@ -33,6 +33,12 @@ class Window:
         taps = views[tuple(slice(None, None, step) for step in (*strides, *dilation))]
         return cls(taps.reshape(-1, math.prod(size)), positions)
 
+    def repeated(self, times: int) -> "Window":
+        """Over that many inputs that lie one after another, such as frames."""
+        shifted = self.taps + self.positions * np.arange(times, dtype=np.int32)[:, None, None]
+        taps = np.where(self.taps < self.positions, shifted, self.positions * times)
+        return Window(taps.reshape(-1, self.taps.shape[1]), self.positions * times)
+
     def gather(self, x: np.ndarray, fill: float = 0) -> np.ndarray:
         """(batch, positions * channels) -> (batch, outputs, taps, channels)."""
         x = x.reshape(len(x), self.positions, -1)

@@ -11,8 +11,12 @@ from typing import Any
 from deepcover_lab.errors import InputError
 from deepcover_lab.models.keras.backend import keras
 
-Function = Callable[[Any, Any], Any]  # (x, edits) -> a list of tensors
-Differentiated = Callable[[Any, Any], tuple[Any, Callable[[Any], Any]]]  # also gives weights -> gradient at x
+Function = Callable[[Any, Any], Any]  # (x, other arrays) -> a list of tensors
+Replaced = dict[int, Any]  # values that stand in for some of the variables, by their place
+Forward = Callable[[Any, Any, Replaced], Any]
+Differentiated = Callable[
+    [Any, Any, Replaced], tuple[Any, Callable[[Any], Any]]
+]  # also weights -> gradient at x
 
 
 class Stored(int):
@@ -32,16 +36,27 @@ def _jax_knowing_stored() -> Any:
     return jax
 
 
-def _jax(function: Function, variables: list[Any]) -> tuple[Function, Differentiated]:
+def _jax(function: Function, variables: list[Any], needs_values: bool) -> tuple[Forward, Differentiated]:
     jax = _jax_knowing_stored()
 
-    def stateless(values: list[Any], x: Any, edits: Any) -> Any:
+    def stateless(values: list[Any], x: Any, rest: Any) -> Any:
         with keras.StatelessScope(list(zip(variables, values))), jax.default_matmul_precision("highest"):
-            return function(x, edits)
+            return function(x, rest)
+
+    def current(replaced: Replaced) -> list[Any]:
+        """Read at each call, since Keras's predict replaces them."""
+        return [replaced.get(i, variable.value) for i, variable in enumerate(variables)]
+
+    def uncompiled(x: Any, rest: Any, replaced: Replaced) -> tuple[Any, Callable[[Any], Any]]:
+        outputs, pull = jax.vjp(lambda x: stateless(current(replaced), x, rest), x)
+        return outputs, lambda weights: pull(weights)[0]
+
+    if needs_values:
+        return lambda x, rest, replaced: stateless(current(replaced), *_tensors((x, rest))), uncompiled
 
     @jax.jit
-    def linearised(values: list[Any], x: Any, edits: Any) -> Any:
-        outputs, pull = jax.vjp(lambda x: stateless(values, x, edits), x)
+    def linearised(values: list[Any], x: Any, rest: Any) -> Any:
+        outputs, pull = jax.vjp(lambda x: stateless(values, x, rest), x)
         places = {id(value): Stored(place) for place, value in enumerate(values)}
         return outputs, jax.tree.map(lambda part: places.get(id(part), part), pull)
 
@@ -50,19 +65,18 @@ def _jax(function: Function, variables: list[Any]) -> tuple[Function, Differenti
         pull = jax.tree.map(lambda part: values[part] if _is_stored(part) else part, pull, is_leaf=_is_stored)
         return pull(weights)[0]
 
-    def current() -> list[Any]:
-        return [variable.value for variable in variables]  # Keras's predict replaces them
-
-    def differentiated(x: Any, edits: Any) -> tuple[Any, Callable[[Any], Any]]:
-        outputs, pull = linearised(current(), x, edits)
-        return outputs, lambda weights: backward(current(), pull, weights)
+    def differentiated(x: Any, rest: Any, replaced: Replaced) -> tuple[Any, Callable[[Any], Any]]:
+        outputs, pull = linearised(current(replaced), x, rest)
+        return outputs, lambda weights: backward(current(replaced), pull, weights)
 
     forward = jax.jit(stateless)
-    return lambda x, edits: forward(current(), x, edits), differentiated
+    return lambda x, rest, replaced: forward(current(replaced), x, rest), differentiated
 
 
-def _torch(function: Function, variables: list[Any]) -> tuple[Function, Differentiated]:
+def _torch(function: Function, variables: list[Any], needs_values: bool) -> tuple[Forward, Differentiated]:
     import torch
+
+    stateless = _stateless(function, variables)
 
     @contextlib.contextmanager
     def full_precision() -> Iterator[None]:
@@ -73,46 +87,67 @@ def _torch(function: Function, variables: list[Any]) -> tuple[Function, Differen
         finally:
             torch.backends.cudnn.allow_tf32, torch.backends.cuda.matmul.allow_tf32 = before
 
-    def forward(x: Any, edits: Any) -> Any:
+    def forward(*arrays: Any) -> Any:
         with torch.no_grad(), full_precision():
-            return function(*_tensors((x, edits)))
+            return stateless(*_tensors(arrays))
 
-    def differentiated(x: Any, edits: Any) -> tuple[Any, Callable[[Any], Any]]:
-        x, edits = _tensors((x, edits))
+    def differentiated(*arrays: Any) -> tuple[Any, Callable[[Any], Any]]:
+        x, rest, replaced = _tensors(arrays)
         with torch.enable_grad(), full_precision():
-            outputs = function(x.requires_grad_(), edits)
+            outputs = stateless(x.requires_grad_(), rest, replaced)
+            outputs = [output + 0 * x[:, :1] for output in outputs]  # one that only ids feed has no gradient
         return outputs, lambda weights: torch.autograd.grad(outputs, x, _tensors(weights))[0]
 
     return forward, differentiated
 
 
-def _tensorflow(function: Function, variables: list[Any]) -> tuple[Function, Differentiated]:
+def _tensorflow(
+    function: Function, variables: list[Any], needs_values: bool
+) -> tuple[Forward, Differentiated]:
     import tensorflow as tf
 
     tf.config.experimental.enable_tensor_float_32_execution(False)  # it has no scoped form
-    compiled = tf.function(function, autograph=False)
+    stateless = _stateless(function, variables)
+    compiled = stateless if needs_values else tf.function(stateless, autograph=False)
 
-    def differentiated(x: Any, edits: Any) -> tuple[Any, Callable[[Any], Any]]:
-        x, edits = _tensors((x, edits))
+    def differentiated(*arrays: Any) -> tuple[Any, Callable[[Any], Any]]:
+        x, rest, replaced = _tensors(arrays)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(x)
-            outputs = compiled(x, edits)
+            outputs = compiled(x, rest, replaced)
         return outputs, lambda weights: tape.gradient(outputs, x, _tensors(weights), "zero")
 
-    return lambda x, edits: compiled(*_tensors((x, edits))), differentiated
+    return lambda *arrays: compiled(*_tensors(arrays)), differentiated
+
+
+def _eager(function: Function, variables: list[Any], needs_values: bool) -> tuple[Forward, Differentiated]:
+    def differentiated(*arrays: Any) -> Any:
+        raise InputError(
+            "Gradient search needs Keras on JAX, PyTorch or TensorFlow. Set KERAS_BACKEND to one."
+        )
+
+    return lambda *arrays: _stateless(function, variables)(*_tensors(arrays)), differentiated
+
+
+def _stateless(function: Function, variables: list[Any]) -> Forward:
+    def stateless(x: Any, rest: Any, replaced: Replaced) -> Any:
+        with keras.StatelessScope([(variables[place], value) for place, value in replaced.items()]):
+            return function(x, rest)
+
+    return stateless
 
 
 def _tensors(arrays: Any) -> Any:
     return keras.tree.map_structure(keras.ops.convert_to_tensor, arrays)
 
 
-def _eager(function: Function, variables: list[Any]) -> tuple[Function, Differentiated]:
-    def differentiated(x: Any, edits: Any) -> Any:
-        raise InputError(
-            "Gradient search needs Keras on JAX, PyTorch or TensorFlow. Set KERAS_BACKEND to one."
-        )
+def lacks_float64() -> bool:
+    return keras.backend.backend() == "jax" and not _jax_knowing_stored().config.jax_enable_x64
 
-    return lambda x, edits: function(*_tensors((x, edits))), differentiated
+
+def in_float64() -> contextlib.AbstractContextManager[Any]:
+    """Where the backend `lacks_float64`, gives it that for a while, on this thread."""
+    return _jax_knowing_stored().enable_x64(True)
 
 
 compile_function = {"jax": _jax, "torch": _torch, "tensorflow": _tensorflow}.get(

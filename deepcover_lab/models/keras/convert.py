@@ -5,56 +5,131 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from deepcover_lab.errors import InputError
+from deepcover_lab.models.keras import linear, windows
 from deepcover_lab.models.keras.backend import keras
-from deepcover_lab.models.keras.steps import Program, Ref, Step, is_built_in
-from deepcover_lab.models.keras.windows import Shape, Weights, bias, convolution, pooling, transposed
-from deepcover_lab.network.arrays import Array
+from deepcover_lab.models.keras.linear import copying, numbered
+from deepcover_lab.models.keras.program import CASTS, Program, Ref, Step, is_built_in
+from deepcover_lab.models.keras.windows import Weights
+from deepcover_lab.network.arrays import Shape
 from deepcover_lab.network.graph import Layer, Network, Node
-from deepcover_lab.network.ops import (
-    Activation,
-    AtEachPosition,
-    Curve,
-    Dense,
-    Linear,
-    Op,
-    Opaque,
-    ValueByValue,
-)
+from deepcover_lab.network.ops import Activation, Curve, Dense, Linear, Lookup, Op, Opaque, ValueByValue
 
 _IDLE_AT_INFERENCE = ("Dropout", "Gaussian", "Random", "RandAugment", "AugMix", "CutMix", "MixUp", "Activity")
-_MOVES_VALUES = ("ZeroPadding", "Cropping", "Permute", "Concatenate", "RepeatVector", "Flatten", "UpSampling")
-_MIXES_AN_AXIS = ("LayerNormalization", "RMSNormalization", "UnitNormalization", "Softmax")
+_MOVING_LAYERS = (
+    "ZeroPadding",
+    "Cropping",
+    "Permute",
+    "Concatenate",
+    "RepeatVector",
+    "Flatten",
+    "UpSampling",
+)
+_MOVING_OPERATIONS = [
+    "GetItem",
+    "Take",
+    "Transpose",
+    "Swapaxes",
+    "Moveaxis",
+    "Concatenate",
+    "Stack",
+    "Unstack",
+    "Split",
+    "Pad",
+    "Flip",
+    "Roll",
+    "Tile",
+    "Repeat",
+    "BroadcastTo",
+    "ExtractPatches",
+]
+_VALUE_BY_VALUE = [
+    "Add",
+    "Subtract",
+    "Average",
+    "Negative",
+    "Multiply",
+    "Divide",
+    "TrueDivide",
+    "Maximum",
+    "Minimum",
+    "Abs",
+    "Absolute",
+    "Clip",
+    "Exp",
+    "Log",
+    "Log1p",
+    "Power",
+    "Square",
+    "Sqrt",
+    "Rsqrt",
+    "Sin",
+    "Cos",
+    "Erf",
+    "Round",
+    "Cast",
+]
+_STANDARDISING = (
+    "LayerNormalization",
+    "RMSNormalization",
+    "UnitNormalization",
+    "GroupNormalization",
+    "Softmax",
+)
 _LONGEST_SQUARED = 4096  # an axis for which a square matrix is still small
-_MOVING_OPS = ("GetItem", "Transpose")
 
 
-def convert(program: Program, weights: Weights) -> Network:
+def convert(program: Program, weights: Weights) -> tuple[Network, dict[int, int]]:
+    """Also gives the network's number for each of the program's tensors."""
     nodes: dict[int, Node] = {}
     layers: dict[str, Layer] = {}
     tensor_of = {0: 0}
+    if program.inputs > 1:
+        ends = np.cumsum([program.size(tensor) for tensor in range(program.inputs)])
+        for tensor, part in enumerate(np.split(np.arange(ends[-1]), ends[:-1])):
+            nodes[tensor + 1] = Node(f"input {tensor}", Linear((copying(part, ends[-1]),)), (0,))
+            tensor_of[tensor] = tensor + 1
+    unweighted = {0, *nodes}  # these only pick out, shift or scale the inputs
     channels_first = False
     for step in program.steps:
         inputs = tuple(tensor_of[tensor] for tensor in step.inputs)
         channels_first = getattr(step.op, "data_format", None) == "channels_first" or channels_first
         for output in step.outputs:
-            shape = program.shape(output)
             feeding = inputs
-            for op in _ops(step, program, output, weights):
+            for op in (_lookup(step, program, weights) if inputs[0] in unweighted else None) or _ops(
+                step, program, output, weights
+            ):
                 nodes[len(nodes) + 1] = Node(step.name, op, feeding)
+                if type(op) is Linear and unweighted.issuperset(feeding):
+                    unweighted.add(len(nodes))
                 feeding = (len(nodes),)
             tensor_of[output] = feeding[0]
             if step.activation:
+                shape = program.shape(output)
                 u, v, maps_first = inputs[0], len(nodes), channels_first and len(shape) > 1
                 layers[step.name] = Layer(step.name, shape, step.activation, u, v, maps_first)
-    return Network(nodes, layers)
+    return Network(nodes, layers), tensor_of
+
+
+def _lookup(step: Step, program: Program, weights: Weights) -> list[Op]:
+    if not is_built_in(step.op) or getattr(step.op, "quantization_mode", None):
+        return []
+    if step.kind == "Embedding":
+        return [Lookup(weights(step.op.embeddings))]
+    if step.kind == "CategoryEncoding" and len(step.inputs) == 1:
+        tokens = step.op.num_tokens
+        if (
+            program.size(step.outputs[0]) == program.size(step.inputs[0]) * tokens
+            and tokens <= _LONGEST_SQUARED
+        ):
+            return [Lookup(np.eye(tokens, dtype=np.float32))]
+    return []
 
 
 def _activation(step: Step, shape: Shape, weights: Weights) -> Op:
     op = step.op.activation if step.kind == "Activation" else step.op
-    if not is_built_in(op) or getattr(op, "threshold", None):
+    if not is_built_in(op) or step.kind == "Lambda" or getattr(op, "threshold", None):
         return Curve()
     match step.activation:
         case "relu":
@@ -72,39 +147,77 @@ def _activation(step: Step, shape: Shape, weights: Weights) -> Op:
 
 
 def _ops(step: Step, program: Program, output: int, weights: Weights) -> list[Op]:
-    shapes, shape = [program.shape(tensor) for tensor in step.inputs], program.shape(output)
+    shapes = [tuple(program.specs[tensor].shape) for tensor in step.inputs]
+    shape, op = tuple(program.specs[output].shape), step.op
     if step.activation:
         return [_activation(step, shape, weights)]
-    op, kind = step.op, step.kind
-    opaque: list[Op] = [Opaque(tuple(map(math.prod, shapes)), math.prod(shape))]
-    if step.keeps_values and getattr(op, "data_format", None) != "channels_first":
+    if (step.keeps_values and getattr(op, "data_format", None) != "channels_first") or _casts_ids(
+        step, program
+    ):
         return []
-    if not is_built_in(op) or len(step.outputs) > 1 or getattr(op, "quantization_mode", None):
-        return opaque
-    if any(part in kind for part in _IDLE_AT_INFERENCE) and shape == shapes[0]:
+    ops = None
+    if is_built_in(op) and not getattr(op, "quantization_mode", None):
+        convert_kind = _layer if isinstance(op, keras.Layer) else _operation
+        ops = convert_kind(step, shapes, shape, step.outputs.index(output), weights)
+    if ops is None:
+        return [Opaque(tuple(map(math.prod, shapes)), math.prod(shape))]
+    heeds_mask = step.kind in ("GlobalAveragePooling1D", *_VALUE_BY_VALUE) and isinstance(op, keras.Layer)
+    if heeds_mask and program.masks.keys() & step.inputs:
+        return [ValueByValue(part.matrices) for part in ops if isinstance(part, Linear)]
+    return ops
+
+
+def _casts_ids(step: Step, program: Program) -> bool:
+    """Is it a cast that changes nothing, since its values are whole or only an Embedding reads them?"""
+    if step.kind not in CASTS or not keras.backend.is_int_dtype(step.op.dtype):
+        return False
+    readers = {reader.kind for reader in program.steps if step.outputs[0] in reader.inputs}
+    return readers == {"Embedding"} or not keras.backend.is_float_dtype(program.specs[step.inputs[0]].dtype)
+
+
+def _layer(step: Step, shapes: list[Shape], shape: Shape, output: int, weights: Weights) -> list[Op] | None:
+    layer, kind, source = step.op, step.kind, shapes[0]
+    if any(part in kind for part in _IDLE_AT_INFERENCE) and shape == source:
         return []
-    if kind.startswith(_MOVES_VALUES + _MOVING_OPS) and getattr(op, "interpolation", "nearest") == "nearest":
-        return [_moves(step, shapes)]
-    fits_squared = max(shape, default=1) <= _LONGEST_SQUARED
-    if kind == "UpSampling2D" and op.data_format == "channels_last" and fits_squared:
-        return [_interpolation(op, shapes[0])]
-    mixes_channels = kind in _MIXES_AN_AXIS and op.axis in (-1, [-1], [len(shape)])
-    if mixes_channels and len(shapes) == 1 and len(shape) > 1 and fits_squared:
-        ones = np.ones((shape[-1], shape[-1]), np.float32)
-        return [AtEachPosition(ones, ones[0], math.prod(shape[:-1]))]
+    if kind.startswith(_MOVING_LAYERS) and getattr(layer, "interpolation", "nearest") == "nearest":
+        return [linear.moves(step, shapes, output)]
+    if kind in _VALUE_BY_VALUE:
+        return linear.arithmetic(step, shapes, shape) or None
+    if len(shapes) > 1:
+        return None
+    if kind == "UpSampling2D" and layer.data_format == "channels_last" and max(shape) <= _LONGEST_SQUARED:
+        return [windows.repeated(linear.interpolation(layer, source), source[0])]
+    if kind in _STANDARDISING:
+        return [linear.standardising(layer, shape, weights)]
     if kind == "Dense":
-        return [Dense(weights(op.kernel), bias(op, shape[-1], weights), math.prod(shape[:-1]))]
+        return [Dense(weights(layer.kernel), windows.bias(layer, shape[-1], weights), math.prod(shape[:-1]))]
     if kind in ("BatchNormalization", "Rescaling", "Normalization"):
-        return [_affine(*_scale_and_shift(op, shape, weights), shape)]
-    if kind in ("Add", "Subtract", "Average", "Multiply", "Divide", "TrueDivide"):
-        return _arithmetic(step, shapes, shape) or opaque
+        return [linear.affine(*linear.scale_and_shift(layer, shape, weights), shape)]
     if "Pooling" in kind and "Adaptive" not in kind:
-        return _channels_last(op, shapes[0], shape, lambda moved, _: [pooling(op, moved)])
+        return _on_maps(layer, source, shape, lambda maps, _: [windows.pooling(layer, maps)])
     if kind[:-2] in ("Conv", "DepthwiseConv", "SeparableConv"):
-        return _channels_last(op, shapes[0], shape, lambda moved, _: convolution(op, moved, weights))
-    if kind in ("Conv1DTranspose", "Conv2DTranspose", "Conv3DTranspose") and _is_adjoint(op):
-        return _channels_last(op, shapes[0], shape, lambda _, moved: transposed(op, moved, weights))
-    return opaque
+        return _on_maps(layer, source, shape, lambda maps, _: windows.convolution(layer, maps, weights))
+    if kind in ("Conv1DTranspose", "Conv2DTranspose", "Conv3DTranspose") and _is_adjoint(layer):
+        return _on_maps(layer, source, shape, lambda _, maps: windows.transposed(layer, maps, weights))
+    return None
+
+
+def _operation(
+    step: Step, shapes: list[Shape], shape: Shape, output: int, weights: Weights
+) -> list[Op] | None:
+    kind, second = step.kind, step.args[1] if len(step.args) == 2 else None
+    is_indexed = kind in ("GetItem", "Take", "Repeat") and (len(shapes) > 1 or isinstance(second, Ref))
+    if kind in _MOVING_OPERATIONS and not is_indexed:
+        return [linear.moves(step, shapes, output)]
+    if kind in _VALUE_BY_VALUE and kind != "Average":
+        return linear.arithmetic(step, shapes, shape)
+    if kind in ("Sum", "Mean"):
+        return [linear.reduction(step.op, shapes[0])]
+    if kind == "Softmax":
+        return [linear.standardising(step.op, shape, weights)]
+    if kind in ("Matmul", "Dot") and len(getattr(second, "shape", ())) == 2:
+        return [Dense(weights(second), np.zeros(shape[-1], np.float32), math.prod(shape[:-1]))]
+    return None
 
 
 def _is_adjoint(layer: Any) -> bool:
@@ -113,92 +226,13 @@ def _is_adjoint(layer: Any) -> bool:
     return fills_strides and layer.output_padding is None and max(layer.dilation_rate) == 1
 
 
-def _copying(sources: Array, size: int, factor: Array | float = 1.0) -> sparse.csr_array:
-    """Output i is `factor` times input `sources[i]`, or zero where that is not an input."""
-    sources, factors = (values.ravel() for values in np.broadcast_arrays(sources, factor))
-    rows = np.flatnonzero((sources >= 0) & (sources < size))
-    return sparse.csr_array((factors[rows].astype(np.float32), (rows, sources[rows])), (len(sources), size))
-
-
-def _numbered(shape: Shape) -> Array:
-    return np.arange(math.prod(shape)).reshape(shape)
-
-
-def _moves(step: Step, shapes: list[Shape]) -> Linear:
-    """Runs the layer on its inputs' own numbers, to see where each goes. Padding comes out as zero."""
-    matrices = []
-    for position, shape in enumerate(shapes):
-        tensors = iter(
-            keras.ops.convert_to_tensor(((_numbered(other) + 1) * (index == position))[None], "int32")
-            for index, other in enumerate(shapes)
-        )
-        args, kwargs = keras.tree.map_structure(
-            lambda argument, tensors=tensors: next(tensors) if isinstance(argument, Ref) else argument,
-            (step.args, step.kwargs),
-        )
-        moved = keras.ops.convert_to_numpy(step.op.call(*args, **kwargs))
-        matrices.append(_copying(moved.astype(int) - 1, math.prod(shape)))
-    return Linear(tuple(matrices))
-
-
-def _interpolation(layer: Any, source: Shape) -> Linear:
-    """Enlarges an identity matrix along each axis, to see which values are blended."""
-    rows, columns, channels = (np.eye(side, dtype=np.float32) for side in source)
-    down = keras.ops.convert_to_numpy(layer(rows[None, :, None]))[0, :, 0]
-    across = keras.ops.convert_to_numpy(layer(columns[None, None]))[0, 0]
-    positions = sparse.kron(sparse.csr_array(down), sparse.csr_array(across), format="csr")
-    return Linear((sparse.kron(positions, sparse.csr_array(channels), format="csr"),))
-
-
-def _affine(scale: Any, shift: Any, shape: Shape, source: Shape | None = None) -> Linear:
-    source = source or shape
-    matrix = _copying(np.broadcast_to(_numbered(source), shape), math.prod(source), _spread(scale, shape))
-    return Linear((matrix,), _spread(shift, shape).ravel())
-
-
-def _spread(values: Any, shape: Shape) -> Array:
-    return np.broadcast_to(np.asarray(values, np.float32), (1, *shape))[0]
-
-
-def _scale_and_shift(layer: Any, shape: Shape, weights: Weights) -> tuple[Any, Any]:
-    if isinstance(layer, keras.layers.Rescaling):
-        return layer.scale, layer.offset
-    if isinstance(layer, keras.layers.Normalization):
-        mean, variance = (keras.ops.convert_to_numpy(values) for values in (layer.mean, layer.variance))
-        deviation = np.maximum(np.sqrt(variance), keras.config.epsilon())
-        return (deviation, mean) if layer.invert else (1 / deviation, -mean / deviation)
-    along_axis = [-1 if axis == layer.axis % (len(shape) + 1) else 1 for axis in range(len(shape) + 1)]
-    deviation = np.sqrt(weights(layer.moving_variance) + layer.epsilon)
-    scale = (weights(layer.gamma) if layer.scale else 1) / deviation
-    shift = (weights(layer.beta) if layer.center else 0) - weights(layer.moving_mean) * scale
-    return scale.reshape(along_axis), shift.reshape(along_axis)
-
-
-def _arithmetic(step: Step, shapes: list[Shape], shape: Shape) -> list[Op]:
-    """Merging layers, and operators such as `x + y` or `x / 255`. Nothing, if even its wiring is unknown."""
-    if any(len(other) != len(shape) for other in shapes):
-        return []
-    count = len(shapes)
-    sums = {"Add": [1.0] * max(count, 2), "Subtract": [1.0, -1.0], "Average": [1 / count] * count}
-    factors = sums.get(step.kind)
-    if isinstance(step.op, keras.Layer) or count > 1 or len(step.args) != 2:
-        parts = zip(shapes, factors or [1.0] * count)
-        matrices = tuple(_affine(factor, 0, shape, source).matrices[0] for source, factor in parts)
-        return [Linear(matrices) if factors else ValueByValue(matrices)]
-    tensor = int(isinstance(step.args[1], Ref))
-    constant = keras.ops.convert_to_numpy(step.args[1 - tensor])
-    if factors:
-        return [_affine(factors[tensor], factors[1 - tensor] * constant, shape, shapes[0])]
-    if step.kind == "Multiply":
-        return [_affine(constant, 0, shape, shapes[0])]
-    return [] if tensor else [_affine(1 / constant, 0, shape, shapes[0])]
-
-
-def _channels_last(
-    layer: Any, source: Shape, target: Shape, build: Callable[[Shape, Shape], list[Op]]
-) -> list[Op]:
+def _on_maps(layer: Any, source: Shape, target: Shape, build: Callable[[Shape, Shape], list[Op]]) -> list[Op]:
+    """`build` gets the shapes of one frame, with their channels last."""
+    frames, source, target = source[0], source[1:], target[1:]
     if layer.data_format != "channels_first":
-        return build(source, target)
-    into, out = np.moveaxis(_numbered(source), 0, -1), _numbered((*target[1:], target[0]))
-    before, after = (Linear((_copying(order, order.size),)) for order in (into, np.moveaxis(out, -1, 0)))
-    return [before, *build(into.shape, out.shape), after]
+        ops = build(source, target)
+    else:
+        into, out = np.moveaxis(numbered(source), 0, -1), numbered((*target[1:], target[0]))
+        before, after = (Linear((copying(order, order.size),)) for order in (into, np.moveaxis(out, -1, 0)))
+        ops = [before, *build(into.shape, out.shape), after]
+    return [windows.repeated(op, frames) for op in ops]

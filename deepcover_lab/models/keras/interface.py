@@ -1,14 +1,15 @@
-"""What a Keras model says of itself from outside: its input, its outputs and its loss."""
+"""What a Keras model says of itself from outside: its inputs, its outputs and its loss."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from deepcover_lab.errors import InputError, Option
-from deepcover_lab.models.keras import private
+from deepcover_lab.models.keras import private, symbolic
 from deepcover_lab.models.keras.backend import keras
-from deepcover_lab.models.keras.steps import is_graph
+from deepcover_lab.models.keras.program import Program, Ref, Step, is_graph
+from deepcover_lab.models.keras.twins import HALVES
 
 STATEFUL = (
     "is stateful, so its values depend on the inputs that came before. "
@@ -16,66 +17,85 @@ STATEFUL = (
 )
 
 
-def declared_shape(model: Any) -> tuple[int | None, ...]:
-    """The shape of one input, for a model that this product can take apart."""
-    if not isinstance(model, keras.Model):
-        raise InputError(f"The model must be a Keras model or the path of one, not a {type(model).__name__}.")
-    if not is_graph(model):
+class Interface:
+    """Inputs and outputs are in Keras's order, and named by a dict's keys or else by their layers."""
+
+    def __init__(self, model: Any) -> None:
+        if not isinstance(model, keras.Model):
+            raise InputError(
+                f"The model must be a Keras model or the path of one, not a {type(model).__name__}."
+            )
+        for layer in private.all_layers(model):
+            if getattr(layer, "stateful", False):
+                raise InputError(f"{layer.name!r} {STATEFUL}")
+        self.model = model
+        self.declares_types = bool(getattr(model, "inputs", None))
+        self._inputs = private.structures(model)[0] if self.declares_types else _built_for(model)
+        inputs = keras.tree.flatten(self._inputs)
+        self.shapes = dict(zip(_names(self._inputs, "input"), (tuple(tensor.shape[1:]) for tensor in inputs)))
+        self.dtypes = tuple("float32" if tensor.dtype in HALVES else tensor.dtype for tensor in inputs)
+        if "string" in self.dtypes:
+            raise InputError("The model takes text. Test the part of it that follows the text's encoding.")
+        is_declared = self.declares_types and is_graph(model)
+        self.output_names = _names(private.structures(model)[1] if is_declared else self._outputs(), "output")
+
+    def nested(self, inputs: Iterable[Any]) -> Any:
+        """As the model takes them."""
+        return keras.tree.pack_sequence_as(self._inputs, list(inputs))
+
+    def _outputs(self) -> Any:
+        specs = [
+            keras.KerasTensor((1, *(side or 32 for side in shape)), dtype)
+            for shape, dtype in zip(self.shapes.values(), self.dtypes)
+        ]
+        step = Step("", self.model, (self.nested(map(Ref, range(len(specs)))),), {})
+        return symbolic.output_specs(step, Program(len(specs), dict(enumerate(specs))))
+
+    def chosen_output(self, output: str | int | None) -> int | None:
+        """The number of the output to test; None where there is no choice."""
+        names = self.output_names
+        if output is None and len(names) == 1:
+            return None
+        if isinstance(output, str) and names.count(output) == 1:
+            return names.index(output)
+        if isinstance(output, int) and 0 <= output < len(names):
+            return output
+        example = names[0] if len(set(names)) == len(names) else 0
         raise InputError(
-            "This model is subclassed, so its layers cannot be traced. Rebuild it around the same layers: "
-            "`x = keras.Input(shape); model = keras.Model(x, model.call(x))`."
+            f"The model's outputs are {names}. Name the one to test, such as ", Option("output", example), "."
         )
-    if not getattr(model, "inputs", None):
-        raise InputError("The model has no input shape yet. Start it with `keras.Input(shape)`, or build it.")
-    if len(model.inputs) > 1:
-        raise InputError(
-            f"The model has {len(model.inputs)} inputs, and only one can be tested. Wrap it in a model with a "
-            "single input that is split, or that holds the other inputs constant."
-        )
-    for layer in private.all_layers(model):
-        if getattr(layer, "stateful", False):
-            raise InputError(f"{layer.name!r} {STATEFUL}")
-    return tuple(model.inputs[0].shape[1:])
+
+    def for_output(self, output: int | None, given: Any) -> Any:
+        """Labels or losses come by output, in a dict or a list, as `fit` and `compile` take them."""
+        names = self.output_names
+        if isinstance(given, Mapping) and names[output or 0] in given:
+            return given[names[output or 0]]
+        is_by_output = isinstance(given, list | tuple) and len(given) == len(names) > 1
+        if is_by_output and not isinstance(given[0], int | float | np.number):
+            return given[output or 0]
+        return given
+
+    def loss_name(self, output: int | None) -> str:
+        """In lower case without underscores, such as "binarycrossentropy"; empty if there is none."""
+        loss = self.for_output(output, getattr(self.model, "loss", None))
+        if isinstance(loss, Mapping):  # as a file holds it
+            loss = loss.get("config") if loss.get("class_name") == "function" else loss.get("class_name")
+        name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
+        return "" if loss is None else name.lower().replace("_", "")
 
 
-def output_names(model: Any) -> list[str]:
-    """The keys of a dict of outputs, in Keras's order; or else the names of the layers that give them."""
-    if (outputs := private.keyed_outputs(model)) and len(outputs) == len(model.outputs):
-        keys = {id(tensor): key for key, value in outputs.items() for tensor in keras.tree.flatten(value)}
-        return [keys[id(tensor)] for tensor in model.outputs]
-    return [private.maker_of(tensor).name for tensor in model.outputs]
+def _built_for(model: Any) -> Any:
+    """A subclassed model records only the shapes of its first call."""
+    shapes = next(iter((model.get_build_config() or {}).values()), None)
+    if shapes is None or not model.weights:
+        remedy = "Start it with `keras.Input(shape)`, or call" if is_graph(model) else "Call"
+        raise InputError(f"The model has no input shape or no weights yet. {remedy} it once on some inputs.")
+    return keras.tree.map_shape_structure(keras.KerasTensor, shapes)
 
 
-def chosen_output(model: Any, output: str | int | None) -> int | None:
-    """The number of the output to test; None where there is no choice."""
-    names = output_names(model)
-    if output is None and len(names) == 1:
-        return None
-    if isinstance(output, str) and names.count(output) == 1:
-        return names.index(output)
-    if isinstance(output, int) and 0 <= output < len(names):
-        return output
-    example = names[0] if len(set(names)) == len(names) else 0
-    raise InputError(
-        f"The model's outputs are {names}. Name the one to test, such as ", Option("output", example), "."
-    )
-
-
-def for_output(model: Any, output: int | None, given: Any) -> Any:
-    """Labels or losses come by output, in a dict or a list, as `fit` and `compile` take them."""
-    names = output_names(model)
-    if isinstance(given, Mapping) and names[output or 0] in given:
-        return given[names[output or 0]]
-    is_by_output = isinstance(given, list | tuple) and len(given) == len(names) > 1
-    if is_by_output and not isinstance(given[0], int | float | np.number):
-        return given[output or 0]
-    return given
-
-
-def loss_name(model: Any, output: int | None) -> str:
-    """In lower case without underscores, such as "binarycrossentropy"; empty if there is none."""
-    loss = for_output(model, output, getattr(model, "loss", None))
-    if isinstance(loss, Mapping):  # as a file holds it
-        loss = loss.get("config") if loss.get("class_name") == "function" else loss.get("class_name")
-    name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)
-    return "" if loss is None else name.lower().replace("_", "")
+def _names(tensors: Any, role: str) -> list[str]:
+    leaves = keras.tree.flatten_with_path(tensors)
+    if isinstance(tensors, Mapping) and len(tensors) == len(leaves):
+        return [str(path[0]) for path, _ in leaves]
+    makers = (private.maker_of(tensor) for _, tensor in leaves)
+    return [f"{role}_{number}" if maker is None else maker.name for number, maker in enumerate(makers)]

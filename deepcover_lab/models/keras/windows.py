@@ -1,6 +1,7 @@
 """Keras's pools and convolutions as operations of the NumPy network. Shapes have their channels last."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -56,6 +57,20 @@ def transposed(layer: Any, target: Shape, weights: Weights) -> list[Op]:
     taps[back.taps, np.arange(count)] = np.arange(positions)[:, None]
     kernel = weights(layer.kernel).reshape(count, layer.filters, -1).swapaxes(1, 2).copy()
     return [Convolution(Window(taps[:-1], positions), kernel, bias(layer, layer.filters, weights))]
+
+
+def repeated(op: Op, times: int) -> Op:
+    """The same operation on each of several frames."""
+    if times == 1:
+        return op
+    if isinstance(op, Convolution | MaxPool):
+        return replace(op, window=op.window.repeated(times))
+    if isinstance(op, Dense):
+        return replace(op, positions=op.positions * times)
+    assert isinstance(op, Linear)
+    frames = sparse.eye_array(times, dtype=np.float32)
+    matrices = tuple(sparse.kron(frames, matrix, format="csr") for matrix in op.matrices)
+    return replace(op, matrices=matrices, bias=np.tile(op.bias, times) if np.ndim(op.bias) else op.bias)
 
 
 def _grouped(window: Window, kernel: Array, shift: Array, groups: int) -> Op:

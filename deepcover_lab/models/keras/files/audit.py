@@ -12,8 +12,8 @@ from deepcover_lab import limits
 from deepcover_lab.errors import InputError
 from deepcover_lab.models.keras import private
 from deepcover_lab.models.keras.backend import keras
+from deepcover_lab.models.keras.files.keras2_layers import OLD_ACTIVATIONS
 from deepcover_lab.models.keras.interface import STATEFUL
-from deepcover_lab.models.keras.keras2_layers import OLD_ACTIVATIONS
 
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
 LOAD_IT_YOURSELF = "If you trust the file, load it yourself and pass the model object."

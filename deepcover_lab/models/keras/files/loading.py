@@ -15,9 +15,14 @@ import h5py
 
 from deepcover_lab import limits
 from deepcover_lab.errors import InputError
-from deepcover_lab.models.keras import keras2
-from deepcover_lab.models.keras.audit import LOAD_IT_YOURSELF, check_config, check_hdf5, load_within_limits
 from deepcover_lab.models.keras.backend import keras
+from deepcover_lab.models.keras.files import keras2
+from deepcover_lab.models.keras.files.audit import (
+    LOAD_IT_YOURSELF,
+    check_config,
+    check_hdf5,
+    load_within_limits,
+)
 
 _HDF5_START = b"\x89HDF\r\n\x1a\n"
 _CANNOT_REBUILD = (

@@ -8,9 +8,9 @@ import h5py
 import numpy as np
 
 from deepcover_lab.models.keras import private
-from deepcover_lab.models.keras.audit import MODEL_CLASSES
 from deepcover_lab.models.keras.backend import keras
-from deepcover_lab.models.keras.keras2_layers import make_layer, plain, valid_name
+from deepcover_lab.models.keras.files.audit import MODEL_CLASSES
+from deepcover_lab.models.keras.files.keras2_layers import make_layer, plain, valid_name
 
 Config = dict[str, Any]
 _FLIPPED_BY_THEANO = (

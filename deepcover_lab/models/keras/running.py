@@ -1,0 +1,239 @@
+"""Runs the user's own Keras layers, compiled and in batches, and reads the values between them."""
+
+import copy
+import warnings
+from collections import ChainMap
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from deepcover_lab.models.keras import private
+from deepcover_lab.models.keras.backend import keras
+from deepcover_lab.models.keras.compiling import Differentiated, Forward, Function, Replaced, compile_function
+from deepcover_lab.models.keras.program import Program, Step, to_numpy
+from deepcover_lab.models.keras.steps import Blueprint
+from deepcover_lab.models.model import OFF
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.graph import Edits
+
+TINY = 4096  # neurons; up to here one compiled function serves every request
+BATCH_VALUES = 2**21
+MAX_BATCH = 256
+
+
+class Executor:
+    """`program` is for a batch of one. Each batch size is compiled anew, so there are only two."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.blueprint, self.program = blueprint, (program := blueprint.program())
+        self.sizes = {name: program.size(step.inputs[0]) for name, step in program.layers.items()}
+        neurons = sum(self.sizes.values())
+        self._is_tiny = neurons <= TINY
+        # It takes two places in a batch to see that a layer is random.
+        self.batch = int(np.clip(BATCH_VALUES // neurons, 2 if program.suspects else 1, MAX_BATCH))
+        self._few = self.batch if self._is_tiny else min(self.batch, 4)
+        batches = {self._few, self.batch} if program.opened else ()
+        self._programs = {batch: blueprint.program(batch) for batch in batches}
+        self._float = np.float64 if "float64" in blueprint.dtypes else np.float32
+        used = [*blueprint.interface.model.weights, *(v for step in program.steps for v in step.variables)]
+        self.variables = list({id(variable): variable for variable in used}.values())
+        self.wants_float64 = "float64" in (*blueprint.dtypes, *(v.dtype for v in self.variables))
+        self._replaced: Replaced = {}
+        self._compiled: dict[Any, tuple[Forward, Differentiated]] = {}
+
+    @property
+    def is_alike_in_batches(self) -> bool:
+        """Does the user's code take the same steps at each batch size, with the batch along the first axis?"""
+
+        def outline(program: Program, batch: int) -> list[Any]:
+            shapes = (program.specs[step.inputs[0]].shape or (0,) for step in program.layers.values())
+            steps = [(step.name, step.kind, step.inputs) for step in program.steps]
+            return [steps, [(first / batch, *rest) for first, *rest in shapes]]
+
+        return all(
+            outline(other, batch) == outline(self.program, 1) for batch, other in self._programs.items()
+        )
+
+    def replacing(self, values: list[tuple[Any, Array]]) -> "Executor":
+        places, twin = {id(v): place for place, v in enumerate(self.variables)}, copy.copy(self)
+        tensors = {places[id(v)]: keras.ops.convert_to_tensor(value, v.dtype) for v, value in values}
+        twin._replaced = self._replaced | tensors
+        return twin
+
+    def run(
+        self,
+        x: Array,
+        layers: Iterable[str],
+        edits: Edits | None = None,
+        *,
+        activated: bool = False,
+        few_is_cheap: bool = True,
+    ) -> dict[str, Array]:
+        names, edits = tuple(layers), edits or {}
+        read, edited = (tuple(self.sizes),) * 2 if self._is_tiny else (names, tuple(edits))
+        forward, _ = self._function((read, edited, activated), partial(self._steps, read, edited, activated))
+        results = {name: np.empty((len(x), self.sizes[name]), self._float) for name in names}
+        size = self._size(len(x)) if few_is_cheap else self.batch
+        for rows in _batches(len(x), size := 1 if self.program.needs_values else size):
+            outputs = dict(zip(read, forward(*self._arguments(x, edits, edited, rows, size))))
+            for name, result in results.items():
+                result[rows] = to_numpy(outputs[name])[: len(result[rows])]
+        return results
+
+    def forward(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> "KerasPass":
+        names, edits = tuple(layers), edits or {}
+        edited, size = tuple(edits), self._few
+        _, differentiated = self._function((names, edited, False), partial(self._steps, names, edited, False))
+        parts = [
+            (rows, *differentiated(*self._arguments(x, edits, edited, rows, size)))
+            for rows in _batches(len(x), size)
+        ]
+        values = [_joined([to_numpy(part[1][i]) for part in parts], len(x)) for i in range(len(names))]
+        return KerasPass(dict(zip(names, values)), size, [(rows, pull) for rows, _, pull in parts])
+
+    def activate(self, u: Array) -> Array:
+        """The model's outputs, from the u of its last layer."""
+
+        def function(u: Any, _: Any) -> list[Any]:
+            program = self._programs.get(len(u), self.program)
+            step = program.steps[-1]
+            v = step({step.inputs[0]: _shaped(u, program, step.inputs[0])})
+            return [keras.ops.reshape(v, u.shape)]
+
+        forward, size = self._function("activate", function)[0], self._few
+        batches = (_padded(u[rows].astype(self._float), size) for rows in _batches(len(u), size))
+        return _joined([to_numpy(forward(batch, (), self._replaced)[0]) for batch in batches], len(u))
+
+    def whole(self, x: Array) -> Array:
+        """The outputs of the user's model, called as a user does, on one input at a time."""
+        interface = self.blueprint.interface
+
+        def function(x: Any, whole_numbers: dict[int, Any]) -> list[Any]:
+            inputs = interface.nested(self._inputs(x, whole_numbers, is_exact=True).values())
+            return [keras.tree.flatten(interface.model(inputs, training=False))[self.blueprint.output]]
+
+        forward, _ = self._function("whole", function)
+        outputs = (forward(row.astype(self._float), self._whole_numbers(row), {})[0] for row in x[:, None])
+        return np.stack([to_numpy(output).astype(float).ravel() for output in outputs])
+
+    def _size(self, count: int) -> int:
+        return self._few if count <= 2 * self._few else self.batch
+
+    def _function(self, key: Any, function: Function) -> tuple[Forward, Differentiated]:
+        def quietly(x: Any, rest: Any) -> Any:
+            with warnings.catch_warnings(
+                action="ignore"
+            ):  # JAX warns of each float64, and a note says it once
+                return function(x, rest)
+
+        if key not in self._compiled:
+            chosen = quietly if self.wants_float64 else function
+            self._compiled[key] = compile_function(chosen, self.variables, self.program.needs_values)
+        return self._compiled[key]
+
+    def _arguments(self, x: Array, edits: Edits, edited: tuple[str, ...], rows: slice, size: int) -> Any:
+        given = [
+            _padded(edits[name][rows].astype(self._float, copy=False), size)
+            if name in edits
+            else np.full((size, self.sizes[name]), np.nan, self._float)
+            for name in edited
+        ]
+        x = _padded(x[rows], size)
+        return x.astype(self._float, copy=False), (given, self._whole_numbers(x)), self._replaced
+
+    def _columns(self) -> Iterator[tuple[int, slice, str]]:
+        start = 0
+        for tensor, dtype in enumerate(self.blueprint.dtypes):
+            yield tensor, slice(start, start := start + self.program.size(tensor)), dtype
+
+    def _whole_numbers(self, x: Array) -> dict[int, Array]:
+        """These inputs are cast here, as float32 does not hold every id."""
+        return {t: x[:, part].astype(dtype) for t, part, dtype in self._columns() if not _is_float(dtype)}
+
+    def _inputs(self, x: Any, whole_numbers: dict[int, Any], is_exact: bool = False) -> dict[int, Any]:
+        tensors = {}
+        for tensor, columns, dtype in self._columns():
+            values = x[:, columns] if self.program.inputs > 1 else x
+            if tensor not in whole_numbers:
+                values = keras.ops.cast(values, dtype)
+            elif is_exact or not self.program.is_read_as_floats(tensor):
+                values = whole_numbers[tensor]
+            else:  # the model's own values, with a gradient
+                values += keras.ops.stop_gradient(keras.ops.cast(whole_numbers[tensor], x.dtype) - values)
+            tensors[tensor] = keras.ops.reshape(values, (-1, *self.blueprint.shapes[tensor]))
+        return tensors
+
+    def _steps(
+        self, read: tuple[str, ...], edited: tuple[str, ...], activated: bool, x: Any, rest: Any
+    ) -> list[Any]:
+        program, edits = self._programs.get(x.shape[0], self.program), dict(zip(edited, rest[0]))
+        layers = program.layers
+        wanted = [layers[name].outputs[0] if activated else layers[name].inputs[0] for name in read]
+        tensors = self._inputs(x, rest[1])
+        for step in program.before(wanted):
+            outputs = _activated(step, tensors, edits.get(step.name)) if step.activation else step(tensors)
+            if not isinstance(step.op, keras.Operation) or (
+                step.activation and getattr(step.op, "supports_masking", False)
+            ):
+                _pass_mask(tensors[step.inputs[0]], outputs)
+            tensors.update(zip(step.outputs, keras.tree.flatten(outputs)))
+        return [keras.ops.reshape(keras.ops.cast(tensors[t], x.dtype), (x.shape[0], -1)) for t in wanted]
+
+
+@dataclass(frozen=True)
+class KerasPass:
+    values: dict[str, Array]
+    size: int
+    batches: list[tuple[slice, Callable[[Any], Any]]]
+
+    def u(self, layer: str) -> Array:
+        return self.values[layer]
+
+    def pull(self, weights: Mapping[str, Array]) -> Array:
+        """The gradient, at the input, of a weighted sum of the layers' u."""
+        ordered = [weights[name].astype(u.dtype, copy=False) for name, u in self.values.items()]
+        parts = [
+            to_numpy(pull([_padded(w[rows], self.size) for w in ordered])) for rows, pull in self.batches
+        ]
+        return _joined(parts, len(ordered[0]))
+
+
+def _activated(step: Step, tensors: dict[int, Any], edit: Any) -> Any:
+    if edit is None:
+        return step(tensors)
+    ops, u = keras.ops, tensors[step.inputs[0]]
+    edit = ops.reshape(edit, u.shape)
+    given = ops.where(ops.isfinite(edit), edit, u)
+    _pass_mask(u, given)
+    return ops.where(ops.equal(edit, OFF), 0, step(ChainMap({step.inputs[0]: given}, tensors)))
+
+
+def _pass_mask(u: Any, v: Any) -> None:
+    """Keras drops a mask where a layer's activation is applied apart from it."""
+    if private.mask_of(v) is None and (mask := private.mask_of(u)) is not None:
+        private.set_mask(v, mask)
+
+
+def _shaped(flat: Any, program: Program, tensor: int) -> Any:
+    return keras.ops.reshape(flat, (-1, *program.specs[tensor].shape[1:]))
+
+
+def _is_float(dtype: str) -> bool:
+    return keras.backend.is_float_dtype(dtype)
+
+
+def _batches(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + size) for start in range(0, count, size))
+
+
+def _padded(rows: Array, size: int) -> Array:
+    if len(rows) == size:
+        return rows
+    return np.concatenate([rows, np.zeros((size - len(rows), rows.shape[1]), rows.dtype)])
+
+
+def _joined(parts: list[Array], count: int) -> Array:
+    return (parts[0] if len(parts) == 1 else np.concatenate(parts))[:count]
