@@ -55,7 +55,7 @@ class Subject:
         head: str | None = None,
         name: str | None = None,
     ) -> None:
-        opened: Any = open_model(model, output)
+        opened = open_model(model, output)
         samples, y = load_samples(opened, x, y, label, columns)
         self.model, self.name = opened.source, name or opened.name
         self.samples, self.layout, self.columns = samples, samples.layout, samples.columns
@@ -82,7 +82,7 @@ class Subject:
         with np.errstate(over="ignore", invalid="ignore"):  # predict names that mistake
             self._pixels.check_scale_is_stated()
             checks.check_expected(self.runner, samples)
-            opened.check_faithful(self.runner.scaling(samples.flat[:: -(-len(samples) // 4)]))
+            checks.check_faithful(self.runner, samples.flat)
             scores = self.runner.scores(samples.flat)
         self.predictions = self.head.labels(scores)
         self.truth = self.predictions if classes is None else classes

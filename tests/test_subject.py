@@ -29,6 +29,14 @@ def test_raw_pixels_without_a_scale_are_refused_with_each_accuracy(mnist):
             dc.Subject(mnist.model, x, mnist.y)
 
 
+def test_a_stated_scale_that_does_far_worse_than_a_usual_one_is_questioned(mnist):
+    wrong = {"scale": 1 / 127.5, "offset": -1}
+    with pytest.raises(dc.InputError, match=r"(?s)with another it is 98.00%.*trust_scale=True.*scale=1/255"):
+        dc.Subject(mnist.model, mnist.x, mnist.y, **wrong)
+    subject = dc.Subject(mnist.model, mnist.x, mnist.y, **wrong, trust_scale=True)
+    assert subject.accuracy < 0.8 and subject.usual_scales()[0].accuracy == mnist.accuracy
+
+
 def test_a_model_that_scales_its_own_input_needs_no_scale(mnist):
     model = keras.Sequential([keras.Input((28, 28)), keras.layers.Rescaling(1 / 255), mnist.model])
     assert dc.Subject(model, mnist.x, mnist.y).accuracy == mnist.accuracy
@@ -62,6 +70,14 @@ def test_fractions_of_255_stay_on_their_grid_to_the_last_bit(mnist):
     assert witness.x2.shape == (784,) and np.array_equal(
         np.rint(witness.x2 * 255) / np.float32(255), witness.x2
     )
+
+
+def test_a_files_pictures_get_the_models_channel_order_and_an_array_gets_the_line_that_does_it(tmp_path):
+    model, x = dense(0, (3, 6, 5)), normal(0, 10, [6, 5, 3])
+    np.save(tmp_path / "x.npy", x)
+    assert np.array_equal(dc.Subject(model, tmp_path / "x.npy").x, x.transpose(0, 3, 1, 2))
+    with pytest.raises(dc.InputError, match=r"np.moveaxis\(x, -1, 1\)"):
+        dc.Subject(model, x)
 
 
 def test_labels_may_be_names(table):

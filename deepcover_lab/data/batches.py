@@ -3,14 +3,15 @@
 import itertools
 import math
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from deepcover_lab import limits
-from deepcover_lab.data.reading import Declared, as_array
+from deepcover_lab.data.reading import as_array
+from deepcover_lab.data.shapes import Declared, size_of
 from deepcover_lab.data.tables import LABEL_NAMES
 from deepcover_lab.errors import InputError
 
@@ -19,18 +20,21 @@ _TAKE_SOME = "Give some of them: `itertools.islice(batches, 100)`, or `dataset.t
 
 
 def are_batches(x: Any, shapes: Mapping[str, Declared]) -> bool:
-    if not isinstance(x, list | tuple):
-        is_whole = isinstance(x, str | bytes | os.PathLike | Mapping) or _is_array(x) or hasattr(x, "toarray")
-        return not is_whole and (
-            isinstance(x, Iterable) or hasattr(x, "__getitem__") and hasattr(x, "__len__")
-        )
+    if isinstance(x, str | bytes | os.PathLike | Mapping) or hasattr(x, "__array__") or hasattr(x, "toarray"):
+        return False
+    if not isinstance(x, Sequence):
+        return isinstance(x, Iterable) or _is_numbered(x)
     if not x or isinstance(first := x[0], Mapping):
         return bool(x)
-    if isinstance(first, list | tuple):  # (inputs, labels), unless it is one input's rows
-        shapes_within = {np.shape(item) if _is_array(item) else None for item in first}
-        return len(first) in (2, 3) and len(shapes_within) > 1 and shapes_within.isdisjoint({()})
-    declared = next(iter(shapes.values()))
-    return len(shapes) == 1 and _is_array(first) and len(first.shape) > 1 and _holds_several(first, declared)
+    if not isinstance(first, list | tuple):
+        return len(shapes) == 1 and _holds_several(first, *shapes.values())
+    # Inputs with their labels, unless these are the rows of one input.
+    if len(first) not in (2, 3):
+        return False
+    if isinstance(first[0], Mapping) or _is_tree(first[0]):
+        return isinstance(first[1], Mapping) or _is_array(first[1])
+    are_unlike = _is_array(first[0]) and _is_array(first[1]) and first[0].shape != first[1].shape
+    return are_unlike or len(shapes) == 1 and _holds_several(first[0], *shapes.values())
 
 
 def gathered(batches: Any, shapes: Mapping[str, Declared]) -> tuple[Any, Any]:
@@ -40,7 +44,7 @@ def gathered(batches: Any, shapes: Mapping[str, Declared]) -> tuple[Any, Any]:
         # Copies, since a generator may fill one buffer again and again.
         x, y = (_mapped(_copied, part) for part in _inputs_and_labels(batch, list(shapes)))
         if number == 1:
-            _check_batched(x, shapes)
+            _check_batched(x, y, shapes)
         kept.append([x, y])
         size += sum(leaf.nbytes for leaf in _leaves([x, y]))
         if size > limits.MAX_UNPACKED_BYTES or number > limits.MAX_BATCHES:
@@ -67,7 +71,7 @@ def _each(batches: Any) -> Iterable[Any]:
         count = None
     if is_endless or count is None or isinstance(batches, itertools.cycle):
         raise InputError(f"These batches never end. {_TAKE_SOME}")
-    if hasattr(batches, "__getitem__") and hasattr(batches, "__len__"):  # its own iterator may start again
+    if _is_numbered(batches):  # its own iterator may start again
         return (batches[number] for number in range(len(batches)))
     return batches
 
@@ -88,17 +92,28 @@ def _inputs_and_labels(batch: Any, names: list[str]) -> tuple[Any, Any]:
     return batch[0], batch[1] if len(batch) > 1 else None
 
 
-def _check_batched(x: Any, shapes: Mapping[str, Declared]) -> None:
-    if any(leaf.ndim == 0 for leaf in _leaves(x)) or _is_array(x) and x.shape in shapes.values():
+def _check_batched(x: Any, y: Any, shapes: Mapping[str, Declared]) -> None:
+    if any(leaf.ndim == 0 for leaf in _leaves([x, y])) or _is_array(x) and x.shape in shapes.values():
         raise InputError(
             "The data gives one input at a time, not batches. Use `dataset.batch(32)` or a DataLoader."
         )
 
 
 def _holds_several(x: Any, declared: Declared) -> bool:
-    if declared is None or None in declared:
+    if not _is_array(x) or len(x.shape) < 2:
+        return False
+    if (size := size_of(declared)) is None:
         return declared is not None and len(x.shape) > len(declared)
-    return len(x) > 1 and math.prod(x.shape[1:]) == math.prod(side or 1 for side in declared)
+    return len(x) > 1 and math.prod(x.shape[1:]) == size
+
+
+def _is_numbered(x: Any) -> bool:
+    return hasattr(x, "__getitem__") and hasattr(x, "__len__")
+
+
+def _is_tree(x: Any) -> bool:
+    """A list of arrays, as against an array written as a list."""
+    return isinstance(x, list | tuple) and any(_is_array(item) and item.shape for item in x)
 
 
 def _is_array(x: Any) -> bool:
@@ -113,9 +128,9 @@ def _mapped(function: Callable[..., Any], *trees: Any) -> Any:
     """Applies the function to the arrays that stand at the same place in each tree of dicts and lists."""
     if isinstance(first := trees[0], Mapping):
         return {key: _mapped(function, *(tree[key] for tree in trees)) for key in first}
-    if isinstance(first, list | tuple) and any(_is_array(item) and item.shape for item in first):
+    if _is_tree(first):
         return [_mapped(function, *branches) for branches in zip(*trees, strict=True)]
-    return None if first is None else function(*trees)
+    return None if all(tree is None for tree in trees) else function(*trees)
 
 
 def _leaves(tree: Any) -> Iterator[np.ndarray]:

@@ -15,6 +15,7 @@ import pandas as pd
 from deepcover_lab import limits
 from deepcover_lab.data import csv_files, image_folders, tables
 from deepcover_lab.data.numerals import Marks
+from deepcover_lab.data.shapes import Declared, channel_move, size_of
 from deepcover_lab.errors import InputError, Option
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
@@ -23,8 +24,6 @@ _GZIP_START = b"\x1f\x8b"
 _NPZ_INPUTS = ("x", "x_test", "test_images", "images")
 _Y = Option("labels", python="y")
 _FORMATS = "Give a .npy, .npz, IDX or CSV file, or a folder of images."
-
-Declared = tuple[int | None, ...] | None  # the shape of a model's input, as far as the model says
 
 
 @dataclass(frozen=True)
@@ -85,15 +84,13 @@ def read_data(
     else:
         with limits.reading(source):
             data = _read_path(source, kind, wanted, input_shape, with_labels=y is None)
+        if (move := channel_move(data.x.shape[1:], input_shape)) is not None:
+            data = replace(data, x=np.moveaxis(data.x, *move))
     if data.x.dtype.kind not in "biuf":
         raise InputError(f"x must hold real numbers, not {data.x.dtype.name}. Encode text as numbers first.")
     if data.x.ndim == 0 or data.x.size == 0:
         raise InputError(f"x holds no inputs (its shape is {data.x.shape}). Give one input a row.")
     return data if y is None else data.labelled(read_labels(y, None if is_table else label, len(data.x)))
-
-
-def size_of(shape: Declared) -> int | None:
-    return None if shape is None or None in shape else math.prod(side or 1 for side in shape)
 
 
 def _of_table(x: np.ndarray, labels: tables.Labels | None, columns: tuple[str, ...] | None) -> Data:

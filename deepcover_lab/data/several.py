@@ -12,10 +12,12 @@ import pandas as pd
 from deepcover_lab import limits
 from deepcover_lab.data import csv_files, tables
 from deepcover_lab.data.batches import are_batches, gathered
-from deepcover_lab.data.reading import Data, Declared, file_kind, read_data, read_labels, read_npz, size_of
+from deepcover_lab.data.reading import Data, file_kind, read_data, read_labels, read_npz
+from deepcover_lab.data.shapes import Declared, size_of
 from deepcover_lab.errors import InputError, Option
 
 Form = Literal["array", "dict", "list"]
+_LABEL_KEYS = (*tables.LABEL_NAMES, "y")
 
 
 class Inputs(NamedTuple):
@@ -39,10 +41,12 @@ def read_inputs(
         y = labels if y is None else y
     y, names = for_output(y), list(shapes)
     if len(names) == 1:
-        is_keyed = isinstance(x, Mapping) and (names[0] in x or len(x) == 1)
-        form: Form = "dict" if is_keyed and names[0] in x else "array"
-        source = (x[names[0]] if form == "dict" else next(iter(x.values()))) if is_keyed else x
-        data = read_data(source, y, label=label, input_shape=shapes[names[0]], columns=columns)
+        form: Form = "dict" if isinstance(x, Mapping) and names[0] in x else "array"
+        if isinstance(x, Mapping):  # with one input, any name will do
+            others = [key for key in x if key not in _LABEL_KEYS]
+            sources, labels = _by_name(x, others if form == "array" and len(others) == 1 else names)
+            x, y = *sources.values(), labels if y is None else y
+        data = read_data(x, y, label=label, input_shape=shapes[names[0]], columns=columns)
         return Inputs({names[0]: _named(data, columns)}, data.labels, form)
 
     wanted, form = _columns_by_input(columns, shapes), "list" if isinstance(x, list | tuple) else "dict"
@@ -50,7 +54,7 @@ def read_inputs(
     if isinstance(x, pd.DataFrame) or path and file_kind(path) == "csv":
         return _from_table(x, y, shapes, label, wanted)
     if path and file_kind(path) == "npz":
-        x = read_npz(path, [*names, *tables.LABEL_NAMES, "y"])
+        x = read_npz(path, [*names, *_LABEL_KEYS])
     sources, labels = _by_name(x, names)
     parts = {
         name: _named(read_data(source, input_shape=shapes[name], columns=wanted.get(name)), wanted.get(name))
@@ -73,13 +77,13 @@ def _by_name(x: Any, names: list[str]) -> tuple[dict[str, Any], Any]:
     if isinstance(x, list | tuple) and len(x) == len(names):
         return dict(zip(names, x)), None
     if isinstance(x, Mapping) and all(name in x for name in names):
-        labels = (x[key] for key in (*tables.LABEL_NAMES, "y") if key in x and key not in names)
+        labels = (x[key] for key in _LABEL_KEYS if key in x and key not in names)
         return {name: x[name] for name in names}, next(labels, None)
     found = f"a {type(x).__name__}"
     if isinstance(x, Mapping | list | tuple):
         found = f"data for {list(x)}" if isinstance(x, Mapping) else f"a list of {len(x):,}"
     raise InputError(
-        f"The model has {len(names)} inputs, {names}, and it was given {found}. Give a dict or an .npz with "
+        f"The model's inputs are {names}, and it was given {found}. Give a dict or an .npz with "
         "those names, a list in that order, or a table."
     )
 

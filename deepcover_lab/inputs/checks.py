@@ -43,6 +43,12 @@ def check_accuracy(predictions: Array, y: Array, class_names: tuple[str, ...]) -
         )
 
 
+def check_faithful(runner: Runner, x: Array) -> None:
+    """Has the model compare itself with the user's, on a few inputs from all over the data."""
+    count = min(len(x), 2 if runner.model.network.neurons > 10**6 else 4)
+    runner.model.check_faithful(runner.scaling(x[np.linspace(0, len(x) - 1, count, dtype=int)]))
+
+
 def check_expected(runner: Runner, samples: Samples) -> None:
     """Holds each of the model's inputs against what the layer that reads it reveals."""
     layout, means = samples.layout, runner.scaling(samples.flat.mean(axis=0, dtype=float))[0]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deepcover_lab.data.several import Form
+from deepcover_lab.data.shapes import channel_move
 from deepcover_lab.errors import InputError
 from deepcover_lab.network.arrays import Array, Shape, is_channels_first
 
@@ -148,10 +149,12 @@ def model_shape(given: Shape, declared: tuple[int | None, ...] | None, name: str
         shape = tuple(side or 0 for side in declared)
         if same_layout(given, shape):
             return shape
+    move = channel_move(given, declared)
+    remedy = "The first axis must count the inputs; resize them to match."
     raise InputError(
         f"The model takes {'inputs of' if name is None else f'{name!r} in'} shape {declared}, and each of "
-        f"these has shape {given}. The first axis must count the inputs; resize them, or move their channel "
-        "axis, to match."
+        f"these has shape {given}. ",
+        f"Move their channel axis: `np.moveaxis(x, {move[0]}, {move[1]})`." if move else remedy,
     )
 
 

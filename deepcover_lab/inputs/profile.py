@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -71,7 +70,7 @@ class Profile:
         head, most = self._runner.head, np.finfo(np.float16).max
         if not head.classes:
             return np.nan
-        model: Any = self._runner.model
+        model = self._runner.model
         halved = {k: w.clip(-most, most).astype(np.float16).astype(w.dtype) for k, w in model.weights.items()}
         scores = replace(self._runner, model=model.with_weights(halved)).scores(self._x)
         moves = head.lead(scores, self._labels)[0] - head.lead(self._scores, self._labels)[0]

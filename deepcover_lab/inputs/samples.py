@@ -13,16 +13,16 @@ from deepcover_lab.errors import InputError, Option
 from deepcover_lab.inputs.layout import Layout, Part, in_type, model_shape, same_layout
 from deepcover_lab.inputs.places import Places
 from deepcover_lab.inputs.units import Units, find_units
-from deepcover_lab.models.model import Expectations
+from deepcover_lab.models.model import Model
 from deepcover_lab.network.arrays import Array, chunks
 
 
 class Samples:
     """`flat` is (inputs, size), and `x` the same in the data's shape. Several inputs of a model are joined."""
 
-    def __init__(self, given: Inputs, model: Any) -> None:
+    def __init__(self, given: Inputs, model: Model) -> None:
         """`model` is built."""
-        self.expectations: list[Expectations] = list(model.input_expectations.values())
+        self.expectations = list(model.input_expectations.values())
         self.units: list[Units] = []
         parts, arrays, names = [], [], list[str]()
         for (name, data), taken in zip(given.data.items(), model.input_shapes.values()):
@@ -120,21 +120,13 @@ class Samples:
 
 
 def load_samples(
-    model: Any, x: Any, y: Any, label: str | None, columns: Any
+    model: Model, x: Any, y: Any, label: str | None, columns: Any
 ) -> tuple[Samples, Labels | None]:
     """Reads the data, and builds the model for it. Also returns the labels, as they were given."""
-    if is_narrow := not hasattr(model, "declared_shapes"):
-        model.declared_shapes = {"x": model.declared_shape}
     declared = model.declared_shapes
     given = read_inputs(x, y, declared, label=label, columns=columns, for_output=model.for_output)
     parts = given.data.items()
     model.build(*(model_shape(d.x.shape[1:], declared[n], n if len(parts) > 1 else None) for n, d in parts))
-    if is_narrow:
-        model.input_shapes, model.input_expectations = {"x": model.input_shape}, {"x": model.expectations}
-        model.opaque, model.id_positions = (
-            {},
-            np.arange(given.data["x"].x[0].size * model.expectations.reads_ids),
-        )
     return Samples(given, model), given.labels
 
 

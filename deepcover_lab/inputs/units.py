@@ -52,7 +52,7 @@ def find_units(x: Array, shape: Shape, model_shape: Shape, columns: Sequence[str
     """`x` is flat. The shapes are one input's, as the data and as the model have it."""
     size = x.shape[1]
     table = Units.table(size)
-    x = x[:: max(1, len(x) // max(2 * ENOUGH_ROWS, STUDIED_VALUES // size))].astype(np.float32)
+    x = x[:: max(1, len(x) // max(2 * ENOUGH_ROWS, STUDIED_VALUES // size))].astype(float)
     shaped = [sides for s in (model_shape, shape) if len(sides := tuple(n for n in s if n > 1)) > 1]
     if not shaped:
         side = math.isqrt(size)
