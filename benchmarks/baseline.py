@@ -5,9 +5,9 @@ from common import random_pairs, timed
 
 from deepcover_lab.criteria.criteria import as_criterion
 from deepcover_lab.lp.textbook import textbook
-from deepcover_lab.search.goals import CLOSEST
 from deepcover_lab.search.lp.problem import PairLp
 from deepcover_lab.search.setup import make_task
+from deepcover_lab.search.targets import Targets
 from deepcover_lab.search.task import Pairs
 
 MAX_LPS = 40
@@ -20,8 +20,9 @@ def paper_seconds(subject, criterion="SS", pairs=30, max_lps=MAX_LPS, time_limit
     seconds = []
     for pair in random_pairs(subject, pairs):
         seconds.append(0.0)
+        table = Pairs.of(criterion, [pair])
         for start in rng.choice(len(task.starts.x), max_lps, replace=False):
-            attempt = PairLp(task, Pairs.of(criterion, [pair]), start, CLOSEST)
+            attempt = PairLp(task, table, start, Targets.of(task, table, np.array([start]), False))
             lp = textbook(attempt.region, attempt.down, attempt.up)
             distance, spent = timed(lp.solve, time_limit)
             seconds[-1] += spent

@@ -27,6 +27,7 @@ class Obstacle(Enum):
     EXHAUSTED = "No witness turned up within radius {radius:g}"
     IMMOVABLE = "No input value can move within radius {radius:g}: each is fixed, or has a coarser resolution"
     NO_START = "From none of the starting inputs can the neurons make the change that the criterion asks for"
+    STOPPED = "The search was stopped before it found a witness"
     UNTRIED = "No search has tried this pair"
     NEVER_FLIPPED = (
         "A neuron kept its sign in every search within radius {radius:g}, but there is no proof that it must"
@@ -41,6 +42,8 @@ class Remedy(Enum):
     RADIUS = "a larger radius"
     FREE_START = "leaving the starting input free"
     CLEAR_START = "a start with no u at zero, where rounding decides the sign"
+    RIGHT_START = "a start that the model labels correctly"
+    DISTANCE = "a looser bound h on the layer's distance"
     OMEGA = "omega above 0"
     SMALLER_CHANGE = "a smaller change of value"
     FEWER_NEURONS = "fewer neurons"
@@ -71,20 +74,36 @@ class Witness:
     x2: np.ndarray
     distance: float  # L-infinity, as a share of the range
     labels: tuple[int, int] | None  # the model's, at x1 and x2; None for a regressor
-    truth: tuple[int, int] | None  # the labels they should have; a generated x2 keeps x1's
+    truth: tuple[int | None, int | None] | None  # the labels they should have, where those are known
     adversarial: bool
     decisive: bool
     flipped: tuple[int, ...]  # every neuron of the condition's layer that changes sign
-    start: int | None  # x1's number in the subject's data
+    start: int | None  # the number in the subject's data of x1 or, if that has moved, of where it came from
     method: str  # "lp", "gradient", or "given" for inputs that were not searched for
+    influence: float | None = None  # the share of the decision's change that the condition alone supplies
+    moved: bool = False
+    sensitive: bool = False
+    older_rule: bool = False  # its flags are as suite format 1 saved them, when decisive was one test
+    immovable: tuple[str, ...] = ()  # the columns that the search could not change
     lp: SolvedLp | None = None
     subject: Subject | None = None
     status: ClassVar[Status] = Status.COVERED
 
+    @property
+    def is_error(self) -> bool:
+        """Adversarial, and x2's label is known to be wrong."""
+        return self.adversarial and self.truth is not None and self.truth[1] is not None
+
     def __repr__(self) -> str:
         facts = [f"distance {self.distance:.4g}", "decisive" if self.decisive else "not decisive"]
+        facts += (
+            ["by the older rule"] * self.older_rule
+            + ["sensitive"] * self.sensitive
+            + ["x1 moved"] * self.moved
+        )
         if self.adversarial and self.labels:
-            facts.append(f"adversarial ({self.labels[0]} -> {self.labels[1]})")
+            before, after = (self.subject.class_names[n] if self.subject else n for n in self.labels)
+            facts.append(f"{'adversarial' if self.is_error else 'the label changes'} ({before} -> {after})")
         return f"<Witness {self.criterion} {describe_pair(self)}: {', '.join(facts)}>"
 
 
@@ -101,14 +120,14 @@ class NotFound:
     stuck: tuple[StuckNeuron, ...] = ()
     remedies: tuple[Remedy, ...] = ()
     effort: float = 0.0  # the most that has gone into a proof
+    immovable: tuple[str, ...] = ()
     status: ClassVar[Status] = Status.NOT_FOUND
 
     @property
     def reason(self) -> str:
         attempts = f" (attempts: {self.attempts})" if self.attempts else ""
-        return " ".join(
-            [f"{self.obstacle.value.format(radius=self.radius)}{attempts}.", *map(str, self.stuck)]
-        )
+        sentences = [f"{self.obstacle.value.format(radius=self.radius)}{attempts}.", *map(str, self.stuck)]
+        return " ".join(sentences + [f"{listed(self.immovable)} could not move."] * bool(self.immovable))
 
     @property
     def advice(self) -> str:
@@ -181,6 +200,11 @@ def gaps_by_cause(results: Iterable[NotFound]) -> list[Gap]:
 
 
 Outcome = Witness | NotFound
+
+
+def listed(columns: tuple[str, ...], most: int = 6) -> str:
+    more = f" and {len(columns) - most:,} more" * (len(columns) > most)
+    return f"{'Columns' if len(columns) > 1 else 'Column'} {', '.join(map(repr, columns[:most]))}{more}"
 
 
 def describe_pair(result: Outcome) -> str:

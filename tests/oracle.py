@@ -82,6 +82,19 @@ def decision_holds(criterion, neurons, u1, u2, ranges=None):
     )
 
 
+def goes_as_far(criterion, neurons, u1, u2, u, ranges=None):
+    """Does u make the change that u2 makes? One of value goes the same way, and at least as far as is asked."""
+    if type(criterion).__name__[1] == "S":
+        return decision_holds(criterion, neurons, u1, u)
+    g = criterion.g2 if type(criterion).__name__ == "VV" else criterion.g
+    for n in neurons:
+        a, b, c = float(u1[n]), float(u2[n]), float(u[n])
+        shrinks_past_zero = type(g).__name__ == "Ratio" and flipped(a, c)
+        if (c - a) * (b - a) <= 0 or not (shrinks_past_zero or value_changes(g, a, c, n, ranges)):
+            return False
+    return True
+
+
 def ranges_on(model, x):
     return {name: (u.min(axis=0), u.max(axis=0)) for name, (u, _) in run(model, x).items()}
 
@@ -99,29 +112,39 @@ def check(model, witnesses, prepare=lambda x: x, ranges=None):
         targets = {w.decision.layer for w in group}
         before, after = (run(model, x, only={layer, *targets, model.layers[-1].name}) for x in (x1, x2))
 
-        def put_back(v, group=group, old=before[layer][1]):
-            for row, w in enumerate(group):
-                v[row, list(w.condition.neurons)] = old[row, list(w.condition.neurons)]
-            return v
+        def taken_from(other, group=group):
+            def put_in(v):
+                for row, w in enumerate(group):
+                    v[row, list(w.condition.neurons)] = other[row, list(w.condition.neurons)]
+                return v
 
-        undone = run(model, x2, (layer, put_back), targets)
+            return put_in
+
+        undone = run(model, x2, (layer, taken_from(before[layer][1])), targets)
+        alone = run(model, x1, (layer, taken_from(after[layer][1])), targets)
         scores = [list(values.values())[-1][1] for values in (before, after)]
         for row, w in enumerate(group):
             a1, a2, target = before[layer][0][row], after[layer][0][row], w.decision.layer
-            b1, b2, b3 = (values[target][0][row] for values in (before, after, undone))
+            b1, b2, b3, b4 = (values[target][0][row] for values in (before, after, undone, alone))
             assert condition_holds(w.criterion, w.condition.neurons, a1, a2, ranges.get(layer)), w
             assert decision_holds(w.criterion, w.decision.neurons, b1, b2, ranges.get(target)), w
             disputed = sorted(set(w.flipped) ^ set(np.flatnonzero(flipped(a1, a2)).tolist()))
             # With omega a bystander may lie so near zero that rounding decides its sign.
             noise = 1e-5 * np.abs(a1).mean() * bool(getattr(w.criterion, "omega", 0))
             assert (np.minimum(np.abs(a1), np.abs(a2))[disputed] < noise).all(), w
-            assert w.decisive != decision_holds(
-                w.criterion, w.decision.neurons, b1, b3, ranges.get(target)
-            ), w
+            pair, seen = (w.criterion, w.decision.neurons), ranges.get(target)
+            suffices = goes_as_far(*pair, b1, b2, b4, seen) and decision_holds(*pair, b1, b4, seen)
+            assert w.decisive == (suffices and not goes_as_far(*pair, b1, b2, b3, seen)), w
+            if len(w.decision.neurons) == 1:
+                move, supplied = (
+                    float(b[w.decision.neurons[0]] - b1[w.decision.neurons[0]]) for b in (b2, b4)
+                )
+                slack = 2e-5 * np.abs(b1).max() * (1 + abs(w.influence))
+                assert abs(w.influence * move - supplied) <= slack + 1e-3 * abs(move), w
             if w.labels:
                 labels = tuple(int(s[row].argmax() if s.shape[1] > 1 else s[row, 0] > 0.5) for s in scores)
                 assert w.labels == labels, w
-                assert w.adversarial == (w.truth[0] == labels[0] != labels[1]), w
+                assert w.adversarial == (w.truth[0] == labels[0] != labels[1] != w.truth[1]), w
 
 
 def through_png(image):

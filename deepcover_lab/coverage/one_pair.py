@@ -12,9 +12,9 @@ from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.modelling import collector_paused, solver_named, user_rows
-from deepcover_lab.results import NotFound, Remedy, Witness
-from deepcover_lab.search.confirm import outcomes
+from deepcover_lab.results import NotFound, Obstacle, Remedy, Witness
 from deepcover_lab.search.lp.search import LpOptions
+from deepcover_lab.search.outcomes import outcomes
 from deepcover_lab.search.setup import RADIUS, choose_plan, make_task
 from deepcover_lab.search.task import Pairs
 from deepcover_lab.subject import Subject, check_subject
@@ -50,7 +50,7 @@ def cover(
             raise InputError(
                 "constraints must be a function of a Pyomo model, and needs method 'lp' or 'auto'."
             )
-        method = "lp"
+        method, task = "lp", replace(task, may_move=False)
     rows = None if constraints is None else partial(user_rows, constraints)
     lp = LpOptions(solver_named(solver), rows, keep=True)
     plan = choose_plan(subject, goal, [pairs.target], method, lp)
@@ -59,13 +59,16 @@ def cover(
             task, pairs, subject.runner.model if plan.on_model else subject.network, cancelled
         )
     [result] = outcomes(subject, task, pairs, [named], found)
-    if isinstance(result, Witness):
+    if isinstance(result, Witness) or result.obstacle is Obstacle.STOPPED:
         return result
     on_zero = start is not None and task.starts.unclear(pairs.source, task.stats[pairs.source].noise).any()
     remedies = {
-        Remedy.RADIUS: radius < 1,
+        Remedy.RADIUS: radius < 1 and result.obstacle is not Obstacle.NO_START,
         Remedy.FREE_START: start is not None,
         Remedy.CLEAR_START: on_zero,
+        Remedy.RIGHT_START: start is not None
+        and (subject.runner.predict(task.starts.x) != task.starts.truth).any(),
+        Remedy.DISTANCE: bool(criterion.condition.distance or criterion.decision.distance),
         Remedy.OMEGA: criterion.condition.flips_sign and not criterion.condition.omega,
         Remedy.SMALLER_CHANGE: any(
             isinstance(c.change, Change) for c in (criterion.condition, criterion.decision)

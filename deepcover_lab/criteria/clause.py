@@ -1,7 +1,6 @@
 """One half of a criterion: what a layer and a feature in it must do between two inputs."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,11 +32,13 @@ class Clause:
         changed = self.change.holds(u1, u2, stats)
         return changed if self.flips_sign else changed & ~flips(u1, u2)
 
-    def under_noise(self, u1: Array, u2: Array, stats: Statistics) -> Iterator[Array]:
-        """`shows`, at the four worst ways that rounding could move the two values."""
-        for noise1 in (stats.noise, -stats.noise):
-            for noise2 in (stats.noise, -stats.noise):
-                yield self.shows(u1 + noise1, u2 + noise2, stats)
+    def goes_as_far(self, u1: Array, u: Array, stats: Statistics, u2: Array) -> Array:
+        """Does u, too, make the change that u2 makes: the same way, and at least as much as is asked?"""
+        if not isinstance(self.change, Change):
+            return flips(u1, u)
+        (_, below), (above, _) = self.change.intervals(u1, stats._replace(noise=0 * stats.noise))
+        is_enough = self.change.holds(u1, u, stats) | np.where(u2 < u1, u <= below, u >= above)
+        return is_enough & (np.sign(u - u1) * np.sign(u2 - u1) > 0)
 
     def allowance(self, layer: Layer, feature_size: Array | int) -> Array:
         """How many of the layer's neurons may change sign."""

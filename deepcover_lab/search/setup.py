@@ -9,7 +9,7 @@ import numpy as np
 from deepcover_lab.criteria.criteria import Criterion
 from deepcover_lab.errors import InputError, Option, check_choice, check_count, check_number
 from deepcover_lab.inputs.profile import Starts
-from deepcover_lab.search.goals import CLOSEST, GOALS
+from deepcover_lab.search.goals import GOALS
 from deepcover_lab.search.lp.search import LpOptions
 from deepcover_lab.search.plan import Plan
 from deepcover_lab.search.task import Task
@@ -38,14 +38,19 @@ def make_task(
     pool = subject.profile.starts if start is None else _named_start(subject, start)
     pool = replace(pool, u={name: pool.u[name] for name in stats})
     parts = (subject.network, subject.domain, subject.runner.scaling, subject.head)
-    return Task(criterion, float(radius), *parts, stats, pool, seed if starts == "random" else None)
+    is_random = starts == "random"
+    margin, may_move = subject.profile.rounding_margin, start is None and not is_random
+    return Task(criterion, float(radius), *parts, stats, pool, seed if is_random else None, may_move, margin)
 
 
 def choose_plan(subject: Subject, goal: str, targets: Iterable[str], method: str, lp: LpOptions) -> Plan:
     """By default a small piecewise-linear model gets both searches in NumPy, and any other its own gradients."""
     check_choice("goal", goal, GOALS)
     check_choice("method", method, METHODS)
-    aim = CLOSEST if GOALS[goal].changes_label and not subject.head.classes else GOALS[goal]
+    if (aim := GOALS[goal]).needs_labels and not subject.head.classes:
+        raise InputError(
+            Option("goal", goal), " is about a label, and a regressor has none. Choose another goal."
+        )
     on_model = Plan(aim, on_model=True, has_labels=True, descends=True, lp=None)
     if method == "gradient" or (method == "auto" and not subject.network.is_small):
         return on_model
@@ -55,10 +60,13 @@ def choose_plan(subject: Subject, goal: str, targets: Iterable[str], method: str
             f"The LP cannot reach this decision: {obstacle}. Use ", Option("method", "auto"), "."
         )
     has_labels = not (obstacle or subject.profile.lp_obstacle(subject.head.layer))
-    lacks_labels = aim.changes_label and not has_labels
+    lacks_labels = aim.needs_labels and not has_labels
     if method == "auto" and (obstacle or lacks_labels):
         return on_model
-    return Plan(CLOSEST if lacks_labels else aim, False, has_labels, method == "auto", lp)
+    if lacks_labels:
+        found = f"The LP cannot reach the label: {subject.profile.lp_obstacle(subject.head.layer)}."
+        raise InputError(f"{found} Use ", Option("method", "auto"), ", or another goal.")
+    return Plan(aim, False, has_labels, method == "auto", lp)
 
 
 def _named_start(subject: Subject, start: Any) -> Starts:

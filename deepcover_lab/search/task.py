@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from deepcover_lab.inputs.profile import Starts
 from deepcover_lab.inputs.scaling import Scaling
 from deepcover_lab.network.arrays import Array, uneven
 from deepcover_lab.network.graph import Edits, Engine, Network
+from deepcover_lab.network.link import link_between
 
 Named = tuple[Feature, Feature]
 
@@ -41,13 +42,24 @@ class Pairs:
     def __getitem__(self, rows: Array | slice) -> "Pairs":
         return Pairs(self.source, self.target, self.conditions[rows], self.decisions[rows])
 
-    def restoring(self, u1: Array) -> Edits:
-        """The edit that gives each pair's condition its value at x1 back."""
+    def spliced(self, rest: Array | float, condition: Array) -> Array:
+        """The source's u, (pairs, neurons), with each pair's condition from one array and the rest from another."""
         if self.conditions.shape[1] == 0:
-            return {self.source: u1}
-        edit, rows = np.full_like(u1, np.nan), np.arange(len(u1))[:, None]
-        edit[rows, self.conditions] = u1[rows, self.conditions]
-        return {self.source: edit}
+            return condition
+        spliced, rows = np.full_like(condition, rest), np.arange(len(condition))[:, None]
+        spliced[rows, self.conditions] = condition[rows, self.conditions]
+        return spliced
+
+    def restoring(self, u: Array) -> Edits:
+        """The edit that gives each pair's condition these values."""
+        return {self.source: self.spliced(np.nan, u)}
+
+
+class Origins(NamedTuple):
+    """Where starts that have moved came from."""
+
+    rows: Array  # in the subject's pool of starts
+    x: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +73,9 @@ class Task:
     stats: dict[str, Statistics]
     starts: Starts
     random_seed: int | None  # if set, starts are taken at random and not nearest first
+    may_move: bool = False  # may x1 leave its start?
+    rounding_margin: float = np.nan  # the most that half-precision weights move a label's lead
+    origins: Origins | None = None
 
     @cached_property
     def gain(self) -> Array:
@@ -88,12 +103,29 @@ class Task:
         """
         x = self.starts.x[starts]
         down, up = self.domain.step_limits(x)
+        if self.origins is not None:  # x2 must be near the start as well
+            away = self.domain.rounded(
+                np.subtract(x, self.origins.x[starts], dtype=float) / self.domain.level
+            )
+            down, up = np.maximum(down, -self.reach[-1] - away), np.minimum(up, self.reach[-1] - away)
         unclear = np.abs(self.starts.u[layer][starts]) < self.stats[layer].noise
         if not self.criterion.condition.omega and len(rows := np.flatnonzero(unclear.any(axis=1))):
             free = engine.forward(self.scaling(x[rows]), [layer]).pull({layer: uneven(unclear[rows])}) == 0
             down[rows] *= free
             up[rows] *= free
         return down, up
+
+    def link(self, engine: Engine, pairs: Pairs) -> Network | None:
+        """The step from the source's u to the target's, where that alone can stand in for the engine."""
+        if (key := ("link", pairs.source, pairs.target)) not in self.memo:
+            self.memo[key] = link_between(self.network, pairs.source, pairs.target)
+        return self.memo[key] if isinstance(engine, Network) else None
+
+    def edited(self, engine: Engine, pairs: Pairs, x: Array, u: Array, condition: Array) -> Array:
+        """The target's u at the inputs x, whose source has the values u, with the condition's from elsewhere."""
+        if link := self.link(engine, pairs):
+            return link.run(pairs.spliced(u, condition), [pairs.target])[pairs.target]
+        return engine.run(self.scaling(x), [pairs.target], pairs.restoring(condition))[pairs.target]
 
     @cached_property
     def memo(self) -> dict[Any, Any]:

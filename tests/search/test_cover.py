@@ -8,10 +8,10 @@ import pytest
 from networks import convolutional, dense, normal, randomised, residual
 
 import deepcover_lab as dc
-from deepcover_lab.search.goals import CLOSEST
 from deepcover_lab.search.gradient.descent import descend
 from deepcover_lab.search.schedule import Round
 from deepcover_lab.search.setup import make_task
+from deepcover_lab.search.targets import Targets
 from deepcover_lab.search.task import Pairs
 
 CRITERIA = [
@@ -231,7 +231,9 @@ def test_a_step_spread_over_many_pixels_is_not_rounded_away(seed):
     starts = np.abs(task.starts.u[hidden.name][:, :1]).argmin(axis=0)
     conditions = np.abs(task.starts.u[convolution.name][starts]).argmin(axis=1, keepdims=True)
     pairs = Pairs(*layers, conditions, np.array([[0]]))
-    found, steps, _ = descend(task, wide.network, pairs, starts, CLOSEST, Round(1, 0, 1, steps=6))
+    found, steps, _ = descend(
+        task, wide.network, pairs, starts, Targets.of(task, pairs, starts, False), Round(1, 0, 1, steps=6)
+    )
     assert len(found) and np.abs(steps).max() == 1
 
 

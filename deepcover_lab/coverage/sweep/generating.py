@@ -16,8 +16,8 @@ from deepcover_lab.coverage.sweep.workers import Job, run_units
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.lp.glpk import Glpk
-from deepcover_lab.search.confirm import outcomes
 from deepcover_lab.search.lp.search import LpOptions
+from deepcover_lab.search.outcomes import outcomes
 from deepcover_lab.search.setup import RADIUS, choose_plan, make_task
 from deepcover_lab.subject import Subject, check_subject
 

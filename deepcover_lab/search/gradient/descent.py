@@ -10,9 +10,9 @@ import numpy as np
 
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Engine
-from deepcover_lab.search.goals import CLOSEST, Goal
 from deepcover_lab.search.gradient.objective import Objective
 from deepcover_lab.search.schedule import PATIENCE, Round
+from deepcover_lab.search.targets import Targets
 from deepcover_lab.search.task import Pairs, Task
 
 WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
@@ -45,7 +45,7 @@ class Iterates:
 
 
 def descend(
-    task: Task, engine: Engine, pairs: Pairs, starts: Array, goal: Goal, stage: Round
+    task: Task, engine: Engine, pairs: Pairs, starts: Array, targets: Targets, stage: Round
 ) -> tuple[Array, Array, Array]:
     """Try `pairs[i]` from `starts[i]`.
 
@@ -70,7 +70,6 @@ def descend(
         rung=np.zeros(len(starts), int),
         waited=np.zeros(len(starts), int),
     )
-    objective = Objective(task, pairs, starts, goal, stage.other_way)
     _, pair = np.unique(np.column_stack([pairs.conditions, pairs.decisions]), axis=0, return_inverse=True)
     to_beat = np.full(len(starts), top + 1)  # for each pair, the smallest rung at which it has arrived
     found, steps = [np.zeros(0, int)], [at.step[:0]]
@@ -79,7 +78,8 @@ def descend(
     for iteration in range(stage.steps):
         rounded = task.domain.rounded(at.step)
         x = at.origin + gain * rounded.astype(gain.dtype, copy=False)
-        done, gradient, need = objective.pull(engine, x, at.number)
+        objective = Objective(task, engine, pairs[at.number], starts[at.number], targets.take(at.number), x)
+        done, need = objective.met, objective.need
         gained_at[at.number[need < GAIN * least[at.number]]] = iteration
         least[at.number] = np.minimum(least[at.number], need)
         found.append(at.number[done])
@@ -87,7 +87,9 @@ def descend(
         if done.all():
             break
         np.minimum.at(to_beat, pair.flat[at.number[done]], at.rung[done])
-        short = _advance(at, rounded, (gradient * gain).astype(np.float32, copy=False), need, task)
+        short = _advance(
+            at, rounded, (objective.gradient() * gain).astype(np.float32, copy=False), need, task
+        )
         alive = _climb(at, short, task.radii, reach, top, stage.patience)
         alive &= (iteration - gained_at[at.number] < stage.stall) | (least[at.number] < CLOSE)
         alive &= at.rung < to_beat[pair.flat[at.number]]
@@ -101,13 +103,15 @@ def within_reach(task: Task, pairs: Pairs, starts: Array, other_way: bool) -> Ar
     """For each start: do its slopes leave any hope of meeting the pair's bounds within the radius?"""
     hopeful = []
     for rows in np.array_split(np.arange(len(starts)), -(-len(starts) // wave_size(task))):
-        x = task.starts.x[starts[rows]]
-        objective = Objective(task, pairs[rows], starts[rows], CLOSEST, other_way)
-        done, gradient, need = objective.pull(task.network, task.scaling(x), np.arange(len(x)))
-        slopes = np.zeros(x.shape) if done.all() else gradient * task.gain
-        down, up = task.step_limits(task.network, pairs.source, starts[rows])
+        some, places = pairs[rows], starts[rows]
+        targets, x = Targets.of(task, some, places, other_way), task.scaling(task.starts.x[places])
+        objective = Objective(task, task.network, some, places, targets, x)
+        slopes, (down, up) = (
+            objective.gradient() * task.gain,
+            task.step_limits(task.network, pairs.source, places),
+        )
         best = np.where(slopes > 0, np.minimum(up, task.reach[-1]), np.maximum(down, -task.reach[-1]))
-        hopeful.append(done | (need <= OVERSHOOT * np.vecdot(slopes, best)))
+        hopeful.append(objective.met | (objective.need <= OVERSHOOT * np.vecdot(slopes, best)))
     return np.concatenate(hopeful)
 
 

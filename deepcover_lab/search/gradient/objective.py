@@ -1,14 +1,15 @@
-"""What gradient search steps towards: the criterion and the goal, as one weighted sum of bounds on u."""
+"""What gradient search steps towards: its targets, as one weighted sum of bounds on u."""
 
 from typing import Any
 
 import numpy as np
 
-from deepcover_lab.criteria.changes import Interval, Statistics
+from deepcover_lab.criteria.changes import Interval
+from deepcover_lab.criteria.clause import Clause
 from deepcover_lab.criteria.features import feature_sizes
 from deepcover_lab.network.arrays import Array
-from deepcover_lab.network.graph import Engine
-from deepcover_lab.search.goals import Goal
+from deepcover_lab.network.graph import Engine, Linearised
+from deepcover_lab.search.targets import Targets
 from deepcover_lab.search.task import Pairs, Task
 
 AIM = 0.004  # of a neuron's spread: how far inside a bound to aim
@@ -17,113 +18,125 @@ REST_WEIGHT = 0.5  # of a neuron that must keep its sign, against one that must 
 
 
 class Objective:
-    """PairLp i is for `pairs[i]`, from `starts[i]`."""
+    """The unmet bounds at the inputs x, each weighted by how far it is from met.
 
-    def __init__(self, task: Task, pairs: Pairs, starts: Array, goal: Goal, other_way: bool) -> None:
-        self.task, self.pairs, self.starts, self.goal = task, pairs, starts, goal
-        self.layer, self.layer_stats = task.network.layers[pairs.source], task.stats[pairs.source]
-        self.condition_stats = self.layer_stats.take(pairs.conditions)
-        self.decision_stats = task.stats[pairs.target].take(pairs.decisions)
-        condition = task.starts.u[pairs.source][starts[:, None], pairs.conditions]
-        decision = task.starts.u[pairs.target][starts[:, None], pairs.decisions]
-        self.targets = goal.targets(task, pairs, condition, decision, other_way)
-        self.sizes = feature_sizes(pairs.conditions)
+    Row i is for `pairs[i]`, from `starts[i]`. A step meets their sum if `gradient() @ step >= need`.
+    """
 
-    def pull(self, engine: Engine, x: Array, rows: Array) -> tuple[Array, Any, Array]:
-        """Which of these attempts have arrived at x; the gradient of their summed bounds; and that sum's need."""
-        task, pairs, starts = self.task, self.pairs[rows], self.starts[rows]
+    def __init__(
+        self, task: Task, engine: Engine, pairs: Pairs, starts: Array, targets: Targets, x: Array
+    ) -> None:
+        self._task, self._pairs, self._starts = task, pairs, starts
         source, target, head = pairs.source, pairs.target, task.head.layer
-        layers = dict.fromkeys([source, target, *[head] * self.goal.changes_label])
-        now, before = engine.forward(x, layers), task.starts.u[source][starts]
-        total = Sum({name: np.zeros(now.u(name).shape, np.float32) for name in layers}, len(x))
+        layers = dict.fromkeys([source, target, *[head] * (targets.lead is not None)])
+        self._now = engine.forward(x, layers)
+        self._weights = {name: np.zeros(self._now.u(name).shape, np.float32) for name in layers}
+        self._side_passes: list[tuple[Linearised, Array, Array | None]] = []
+        self.need, self.met = np.zeros(len(x)), np.ones(len(x), bool)
 
-        stats = self.decision_stats.take(rows)
-        decision, aim = np.take_along_axis(now.u(target), pairs.decisions, axis=1), AIM * stats.spread
-        if self.targets.undone is not None:
-            restored = engine.forward(x, [target], pairs.restoring(before))
-            undone = np.take_along_axis(restored.u(target), pairs.decisions, axis=1)
-            aim = np.minimum(np.abs(decision - undone) / 2, aim)  # the two share the gap between them
-            other = Sum({target: np.zeros_like(total.weights[target])}, len(x))
-            other.want(target, pairs.decisions, undone, _rows(self.targets.undone, rows), stats, aim)
-            total.need, total.met = other.need, other.met
-        total.want(target, pairs.decisions, decision, _rows(self.targets.decision, rows), stats, aim)
+        aimed = self._want(self._weights[source], source, self._now, targets.condition)
+        if targets.undone is None:
+            self._want(self._weights[target], target, self._now, targets.decision)
+        else:
+            self._want_a_cause(engine, x, aimed, targets.decision, targets.undone)
+        if targets.lead is not None:
+            self._want_a_lead(*targets.lead)
+        if targets.holds_the_rest:
+            self._want_it_near(source, task.criterion.condition)
+            self._want_it_near(target, task.criterion.decision)
+            self._want_the_rest_still()
 
-        stats = self.condition_stats.take(rows)
-        condition = np.take_along_axis(now.u(source), pairs.conditions, axis=1)
-        total.want(
-            source,
-            pairs.conditions,
-            condition,
-            _rows(self.targets.condition, rows),
-            stats,
-            AIM * stats.spread,
+    def gradient(self) -> Array:
+        direct: Any = 0
+        for done, weights, flows in self._side_passes:
+            pulled = done.pull({self._pairs.target: weights})
+            if flows is None:
+                direct = pulled
+            else:
+                self._weights[self._pairs.source] += pulled * flows
+        return self._now.pull(self._weights) + direct if np.ndim(direct) else self._now.pull(self._weights)
+
+    def _want(
+        self, weights: Array, layer: str, done: Linearised, bounds: Interval, aim: Array | float = np.inf
+    ) -> Array:
+        """Adds bounds on the layer's feature to these weights. Returns where it wants the feature."""
+        neurons = self._pairs.conditions if layer == self._pairs.source else self._pairs.decisions
+        (low, high), rows, stats = bounds, np.arange(len(neurons))[:, None], self._task.stats[layer]
+        u, spread, clear = done.u(layer)[rows, neurons], stats.spread[neurons], CLEAR * stats.noise[neurons]
+        aim = np.minimum(np.maximum(np.minimum(aim, AIM * spread), 2 * clear), (high - low) / 2)
+        aimed = np.minimum(np.maximum(u, low + aim), high - aim)
+        wanted = (aimed - u) / spread
+        weights[rows, neurons] += wanted / spread
+        wanted[:, 1:] *= neurons[:, 1:] != neurons[:, :-1]  # a feature's padding counts once
+        self.need += np.vecdot(wanted, wanted)
+        self.met &= (inside := (u >= low + clear) & (u <= high - clear)).all(axis=1)
+        return np.where(inside, u, aimed)
+
+    def _want_a_cause(
+        self, engine: Engine, x: Array, aimed: Array, decided: Interval, undecided: Interval
+    ) -> None:
+        """The decision gets there with the condition, and does not without it."""
+        pairs, target = self._pairs, self._pairs.target
+        u, before = self._now.u(pairs.source), self._before(pairs.source)
+        forth, back = self._weights[target], np.zeros_like(self._weights[target])
+        if link := self._task.link(engine, pairs):
+            # Judged as if the condition had arrived, so that the rest is not pushed to do its work.
+            arrived, forth = u.copy(), back.copy()
+            np.put_along_axis(arrived, pairs.conditions, aimed, axis=1)
+            done: Linearised = link.forward(arrived, [target])
+            undone: Linearised = link.forward(pairs.spliced(u, before), [target])
+            self._side_passes = [
+                (done, forth, arrived == u),
+                (undone, back, pairs.spliced(1, np.zeros_like(u))),
+            ]
+        else:
+            done, undone = self._now, engine.forward(x, [target], pairs.restoring(before))
+            self._side_passes = [(undone, back, None)]
+        between = np.abs(np.take_along_axis(done.u(target) - undone.u(target), pairs.decisions, axis=1))
+        self._want(forth, target, done, decided, between / 4)
+        self._want(back, target, undone, undecided, between / 4)
+
+    def _want_a_lead(self, low: float, high: float) -> None:
+        head, stats = self._task.head, self._task.stats[self._task.head.layer]
+        lead, slopes = head.lead(self._now.u(head.layer), self._task.starts.truth[self._starts])
+        spread, clear = stats.spread.mean(), CLEAR * stats.noise.max()
+        aim = min(AIM * spread, (high - low) / 3)
+        wanted = (np.clip(lead, low + aim, high - aim) - lead) / spread
+        self._weights[head.layer] += slopes * (wanted / spread)[:, None]
+        self.need += wanted**2
+        self.met &= (lead > low + clear) & (lead < high - clear)
+
+    def _want_it_near(self, name: str, clause: Clause) -> None:
+        if clause.distance is not None:
+            move = self._before(name), self._now.u(name), self._task.network.layers[name]
+            retreat = clause.distance.retreat(*move) / (spread := self._task.stats[name].spread.mean())
+            self._weights[name] += retreat / spread
+            self.need += np.vecdot(retreat, retreat)
+            self.met &= clause.stays_near(*move, with_margin=True)
+
+    def _want_the_rest_still(self) -> None:
+        task, source, conditions = self._task, self._pairs.source, self._pairs.conditions
+        clause, layer, stats = task.criterion.condition, task.network.layers[source], task.stats[source]
+        u1, u, sizes, clear = (
+            self._before(source),
+            self._now.u(source),
+            feature_sizes(conditions),
+            CLEAR * stats.noise,
         )
-        if self.goal.changes_label:
-            self._want_another_label(total, now.u(head), task.starts.truth[starts])
-        for clause, name in ((task.criterion.condition, source), (task.criterion.decision, target)):
-            if clause.distance is not None:
-                u1, layer, spread = (
-                    task.starts.u[name][starts],
-                    task.network.layers[name],
-                    task.stats[name].spread,
-                )
-                retreat = clause.distance.retreat(u1, now.u(name), layer) / spread.mean()
-                total.weights[name] += retreat / spread.mean()
-                total.need += np.vecdot(retreat, retreat)
-                total.met &= clause.stays_near(u1, now.u(name), layer, with_margin=True)
-        self._want_the_rest_still(total, before, now.u(source), rows)
-
-        if total.met.all():
-            return total.met, None, total.need
-        gradient = now.pull(total.weights)
-        if self.targets.undone is not None:
-            gradient = gradient + restored.pull(other.weights)
-        return total.met, gradient, total.need
-
-    def _want_another_label(self, total: "Sum", u: Array, label: Array) -> None:
-        stats, (lead, weights) = self.task.stats[self.task.head.layer], self.task.head.lead(u, label)
-        spread = stats.spread.mean()
-        wanted = np.maximum(lead + AIM * spread, 0) / spread
-        total.weights[self.task.head.layer] -= weights * (wanted / spread)[:, None]
-        total.need += wanted**2
-        total.met &= lead < -CLEAR * stats.noise.max()
-
-    def _want_the_rest_still(self, total: "Sum", u1: Array, u: Array, rows: Array) -> None:
-        clause, stats, sizes = self.task.criterion.condition, self.layer_stats, self.sizes[rows]
-        clear = CLEAR * stats.noise
         straying = u * u1 < np.abs(u1) * clear
-        np.put_along_axis(straying, self.pairs.conditions[rows], False, axis=1)
+        np.put_along_axis(straying, conditions, False, axis=1)
         row, neuron = np.divmod(np.flatnonzero(straying), u.shape[1])
         if clause.omega:
-            spare = clause.allowance(self.layer, sizes) - sizes
-            too_many = (np.bincount(row, minlength=len(u)) > 0.8 * spare)[row]
+            too_many = (np.bincount(row, minlength=len(u)) > 0.8 * (clause.allowance(layer, sizes) - sizes))[
+                row
+            ]
             row, neuron = row[too_many], neuron[too_many]
-        before, spread = u1[row, neuron], stats.spread[neuron]
-        wanted = (np.clip(before, -AIM * spread, AIM * spread) - u[row, neuron]) / spread
-        total.weights[self.pairs.source][row, neuron] += REST_WEIGHT * wanted / spread
-        total.need += REST_WEIGHT * np.bincount(row, wanted**2, len(u))
-        if len(near := np.flatnonzero(total.met)):
-            total.met[near] = clause.layer_holds(u1[near], u[near], self.layer, sizes[near], clear)
+        spread = stats.spread[neuron]
+        wanted = (np.clip(u1[row, neuron], -AIM * spread, AIM * spread) - u[row, neuron]) / spread
+        self._weights[source][row, neuron] += REST_WEIGHT * wanted / spread
+        self.need += REST_WEIGHT * np.bincount(row, wanted**2, len(u))
+        if len(near := np.flatnonzero(self.met)):
+            self.met[near] = clause.layer_holds(u1[near], u[near], layer, sizes[near], clear)
 
-
-class Sum:
-    """Unmet bounds, each weighted by how far it is from met: `weights @ change of u >= need`."""
-
-    def __init__(self, weights: dict[str, Array], count: int) -> None:
-        self.weights, self.need, self.met = weights, np.zeros(count), np.ones(count, bool)
-
-    def want(
-        self, layer: str, neurons: Array, u: Array, bounds: Interval, stats: Statistics, aim: Array
-    ) -> None:
-        low, high = bounds
-        clear = CLEAR * stats.noise
-        aim = np.minimum(np.maximum(aim, 2 * clear), (high - low) / 2)
-        wanted = (np.minimum(np.maximum(u, low + aim), high - aim) - u) / stats.spread
-        self.weights[layer][np.arange(len(u))[:, None], neurons] += wanted / stats.spread
-        wanted[:, 1:] *= neurons[:, 1:] != neurons[:, :-1]  # a feature's padding counts once
-        self.need = self.need + np.vecdot(wanted, wanted)
-        self.met = self.met & ((u >= low + clear) & (u <= high - clear)).all(axis=1)
-
-
-def _rows(bounds: Interval, rows: Array) -> Interval:
-    return bounds[0][rows], bounds[1][rows]
+    def _before(self, layer: str) -> Array:
+        return self._task.starts.u[layer][self._starts]

@@ -13,7 +13,7 @@ from deepcover_lab.lp.region import Bounds, Region, View
 from deepcover_lab.lp.rounding import repaired
 from deepcover_lab.network.arrays import Array, uneven
 from deepcover_lab.network.ops import Convolution, MaxPool
-from deepcover_lab.search.goals import Goal
+from deepcover_lab.search.targets import Targets
 from deepcover_lab.search.task import Pairs, Task
 
 MARGIN = 2.5  # times the noise
@@ -34,8 +34,7 @@ class PairLp:
     task: Task
     pairs: Pairs
     start: int
-    goal: Goal
-    other_way: bool = False
+    targets: Targets
     user_rows: Callable[[Array], Rows] | None = None
 
     def __post_init__(self) -> None:
@@ -53,7 +52,7 @@ class PairLp:
             rows = self.user_rows(x1)
             on_the_step = Rows(rows.names, rows.matrix * task.domain.level, rows.bound - rows.matrix @ x1)
             self.region.require(on_the_step)
-        if self.goal.changes_label:
+        if self.targets.lead is not None:
             self._cut(np.zeros_like(self.origin))
         self._screen()
 
@@ -85,14 +84,12 @@ class PairLp:
         return self._leaned_on | (network.slopes(source, u[1:] - u[:1])[0] != 0)
 
     def _views(self) -> list[View]:
-        task, network, criterion = self.task, self.task.network, self.task.criterion
+        network, criterion = self.task.network, self.task.criterion
         source, target = self.pairs.source, self.pairs.target
         conditions, decisions = self.pairs.conditions[0], self.pairs.decisions[0]
         seed = network.forward(self.origin[None], [source, target])
         self.before = {name: seed.u(name) for name in (source, target)}
         u1 = seed.u(source)[0]
-        features = seed.u(source)[:, conditions], seed.u(target)[:, decisions]
-        self.targets = self.goal.targets(task, self.pairs, *features, self.other_way)
         wanted = [end[0] for end in self.targets.condition]
         on_source = self._bounds(source, conditions, wanted, criterion.condition.rest_bounds(u1))
         bounds = {source: on_source, target: self._bounds(target, decisions, self.targets.decision)}
@@ -104,7 +101,7 @@ class PairLp:
         moved.tensors[network.layers[source].u] = arrived
         numbers = network.before(bounds)
         views = [View({number: moved.piece(number) for number in numbers}, bounds)]
-        if self.targets.undone is not None and not criterion.whole_layer:
+        if self.targets.undone is not None:
             undone = {target: self._bounds(target, decisions, self.targets.undone)}
             pattern = {number: seed.piece(number) for number in numbers}
             views.append(
@@ -148,7 +145,9 @@ class PairLp:
         task, head, none = self.task, self.task.head, np.zeros(0, int)
         clauses = zip(self.before, (task.criterion.condition, task.criterion.decision))
         bounded = {name: clause.distance for name, clause in clauses if clause.distance is not None}
-        if self._cuts >= MAX_CUTS or not (layers := [*bounded, *[head.layer] * self.goal.changes_label]):
+        if self._cuts >= MAX_CUTS or not (
+            layers := [*bounded, *[head.layer] * (self.targets.lead is not None)]
+        ):
             return none
         now = task.network.forward((self.origin + task.gain * step)[None], layers)
         for layer, distance in bounded.items():
@@ -158,12 +157,16 @@ class PairLp:
                 return self._tangent(
                     "the layer stays near", now.pull({layer: retreat}), np.square(retreat).sum(), step
                 )
-        if self.goal.changes_label:
-            lead, against = head.lead(now.u(head.layer), task.starts.truth[[self.start]])
-            stats = task.stats[head.layer]
-            if lead[0] >= -(noise := MARGIN * stats.noise.max()):
-                gradient, ease = now.pull({head.layer: -against}), EASE * stats.spread.mean()
-                return self._tangent("the label changes", gradient, lead[0] + 4 * noise, step, ease)
+        if self.targets.lead is not None:
+            [lead], slopes = head.lead(now.u(head.layer), task.starts.truth[[self.start]])
+            (low, high), stats = self.targets.lead, task.stats[head.layer]
+            noise, ease = MARGIN * stats.noise.max(), min(EASE * stats.spread.mean(), (high - low) / 4)
+            for name, side, short in (("low", -1, lead - high), ("high", 1, low - lead)):
+                if short > -noise:
+                    gradient = now.pull({head.layer: side * slopes})
+                    return self._tangent(
+                        f"the label's lead is {name} enough", gradient, short + 4 * noise, step, ease
+                    )
         return none
 
     def _tangent(self, name: str, gradient: Array, need: float, step: Array, ease: float = 0.0) -> Array:

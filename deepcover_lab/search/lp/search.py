@@ -39,8 +39,7 @@ class LpSearch:
     def run(self) -> None:
         task = self.incumbents.task
         for group in self._groups_of_starts():
-            pairs, rows = self.incumbents.pairs[self.pair : self.pair + 1], self.options.user_rows
-            attempts = (PairLp(task, pairs, start, self.incumbents.aim, way, rows) for start, way in group)
+            attempts = (problem for start, way in group for problem in self._problem(start, way))
             in_order = attempts if task.random_seed is not None else _promising_first(attempts, self._step)
             for attempt in in_order:
                 self.incumbents.note_attempts(self.pair)
@@ -49,6 +48,15 @@ class LpSearch:
                     return
             if self._limit() < np.inf and self.incumbents.source(self.pair)[1] == "lp":
                 return
+
+    def _problem(self, start: int, other_way: bool) -> Iterator[PairLp]:
+        """None, where the goal cannot be met from this start."""
+        task, pairs = self.incumbents.task, self.incumbents.pairs[self.pair : self.pair + 1]
+        targets = self.incumbents.aim.targets(
+            task, self.incumbents.engine, pairs, np.array([start]), other_way
+        )
+        if targets.is_possible[0]:
+            yield PairLp(task, pairs, start, targets, self.options.user_rows)
 
     @property
     def _step(self) -> float:

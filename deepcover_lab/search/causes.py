@@ -1,0 +1,109 @@
+"""What it takes for the condition alone to make the decision's change."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from deepcover_lab.criteria.changes import Interval, Statistics
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.graph import Engine
+from deepcover_lab.network.ops import Activation
+from deepcover_lab.search.targets import Targets, at_starts, link_weights
+from deepcover_lab.search.task import Pairs, Task
+from deepcover_lab.search.ways import LAST_RESORT, by_feature
+
+PROBES = 4
+CLEAR = 4  # times the noise
+SPARE = 0.03  # of the decision's way: how much further the condition should carry it
+
+
+def short_of(u1: Array, bounds: Interval) -> Interval:
+    """Where the decision must stay once the condition is put back: one neuron not getting there is enough."""
+    low, high = bounds
+    far, first, falls = np.full_like(low, np.inf), np.arange(low.shape[-1]) == 0, u1 > high
+    return np.where(first & falls, high, -far), np.where(first & ~falls, low, far)
+
+
+def far_enough(task: Task, engine: Engine, pairs: Pairs, starts: Array, targets: Targets) -> Interval:
+    """The condition's interval, narrowed to where it alone carries the decision all the way. Empty if nowhere.
+
+    The condition is moved on from the near end of its interval, by secant steps on the decision's shortfall.
+    """
+    (low, high), (floor, ceiling) = targets.condition, targets.decision
+    condition, decision = at_starts(task, pairs, starts)
+    rises, way = condition < low, np.where(decision < floor, 1, -1)
+    near, edge = np.where(rises, low, high), np.where(way > 0, floor, ceiling)
+    margin = CLEAR * task.stats[pairs.target].noise[pairs.decisions] + SPARE * np.abs(edge - decision)
+    pushes = link_weights(task, pairs) * way[:, :1] * np.where(rises, 1, -1)
+    heading = np.where(rises, 1, -1) * (pushes > 0)
+    clear = CLEAR * task.stats[pairs.source].noise[pairs.conditions] * np.where(rises, 1, -1)
+    u1 = task.starts.u[pairs.source][starts]
+
+    def shortfall(rows: Array, extra: Array) -> Array:
+        some, u2 = pairs[rows], u1[rows]
+        np.put_along_axis(u2, some.conditions, (near + clear + heading * extra[:, None])[rows], axis=1)
+        alone = task.edited(engine, some, task.starts.x[starts[rows]], u1[rows], u2)
+        return (
+            way[rows] * (edge[rows] - np.take_along_axis(alone, some.decisions, axis=1)) + margin[rows]
+        ).max(axis=1)
+
+    extra, slope = np.zeros(len(pairs)), np.maximum(pushes, 0).sum(axis=1, dtype=float)
+    rows = np.flatnonzero(np.all(low < high, axis=1) & np.all(floor < ceiling, axis=1))
+    left = np.full(len(pairs), np.inf)
+    left[rows] = shortfall(rows, extra) if len(rows) else 0
+    spread = task.stats[pairs.source].spread[pairs.conditions].mean(axis=1)
+    for _ in range(PROBES):
+        if not len(rows := rows[(left[rows] > 0) & (slope[rows] > 0)]):
+            break
+        step = 1.01 * left[rows] / slope[rows] + 1e-6 * spread[rows]
+        extra[rows] += step
+        gained = left[rows] - (now := shortfall(rows, extra))
+        # Where it has gained nothing, as before it wins a pool, go on by a good part of its spread.
+        slope[rows] = np.where(
+            gained > 1e-3 * left[rows], gained / step, now / (extra[rows] + 0.2 * spread[rows])
+        )
+        left[rows] = now
+    with np.errstate(divide="ignore", invalid="ignore"):
+        allowed = np.where(slope > 0, ((ceiling - floor) - 2 * margin).min(axis=1) + left, np.inf) / np.abs(
+            slope
+        )
+        first, last = near + heading * extra[:, None], near + heading * (extra + allowed)[:, None]
+    low = np.where(heading > 0, first, np.where(heading < 0, np.maximum(low, last), low))
+    high = np.where(heading < 0, first, np.where(heading > 0, np.minimum(high, last), high))
+    fails = left[:, None] > 0
+    return np.where(fails, 1, low).astype(u1.dtype), np.where(fails, 0, high).astype(u1.dtype)
+
+
+def further_costs(task: Task, pairs: Pairs, other_way: bool) -> Iterator[Array]:
+    """For each pair, (starts,): how much further its condition must go to be the cause, in spreads and squared."""
+    op = task.network.nodes[task.network.layers[pairs.source].v].op
+
+    def offers(neurons: Array, u: Array, stats: Statistics) -> Array:
+        """Which way the condition goes; how much v changes as it arrives; and how slowly v follows from there."""
+        low, high = task.criterion.condition.bounds(u, stats)
+        way = np.where(u < low, np.float32(1), np.float32(-1))
+        near = np.where(way > 0, low, high)
+        onward = np.clip(near + way * stats.spread, low, high)
+        if isinstance(op, Activation):
+            bend = Activation(op.leak[neurons, None] if np.ndim(op.leak) else op.leak, op.cap)  # type: ignore[index]
+            u, near, onward = (bend.apply([values], None) for values in (u, near, onward))
+        return np.stack(
+            [way, np.abs(near - u), 1 / np.maximum(np.abs(onward - near), 1e-5 * stats.spread)], axis=1
+        )
+
+    def needs(_neurons: Array, u: Array, stats: Statistics) -> Array:
+        low, high = task.criterion.decision.bounds(u, stats, other_way)
+        return np.where(u < low, low - u + 5 * CLEAR * stats.noise, high - u - 5 * CLEAR * stats.noise)
+
+    weights = link_weights(task, pairs).mean(axis=1)
+    weights = np.copysign(np.maximum(np.abs(weights), 1e-9), weights).tolist()
+    conditions = by_feature(task, pairs.source, pairs.conditions, offers, "offers")
+    decisions = by_feature(task, pairs.target, pairs.decisions, needs, ("needs", other_way))
+    for (way, supply, reluctance), need, weight in zip(conditions, decisions, weights):
+        wanted = need * way
+        wanted *= 1 / weight
+        cost = np.maximum(wanted - supply, 0)
+        cost *= reluctance
+        cost = np.minimum(cost, 100, out=cost) ** 2
+        cost += (wanted < 0) * LAST_RESORT
+        yield cost if task.random_seed is None else np.where(cost > 1, cost, 0)
