@@ -1,39 +1,58 @@
 """Moving x1: to the brink, where the condition and the decision are both about to change."""
 
-from dataclasses import replace
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from deepcover_lab.criteria.changes import Interval, Ratio, SignChange
+from deepcover_lab.criteria.changes import Interval, Ratio, SignChange, Statistics
 from deepcover_lab.criteria.clause import Clause
 from deepcover_lab.inputs.profile import Starts
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Engine
+from deepcover_lab.search.causes import pool_rivals
 from deepcover_lab.search.goals import Goal
 from deepcover_lab.search.targets import Targets, at_starts, link_weights
 from deepcover_lab.search.task import Origins, Pairs, Task
+from deepcover_lab.search.ways import by_feature
 
 NEAR = 0.02  # of a neuron's spread
 NARROWEST = 40  # times the noise
 
 
-def brink(task: Task, pairs: Pairs, starts: Array, goal: Goal, has_labels: bool) -> Targets:
-    """From here a small rise of the condition is enough, and for a cause it pushes the right way."""
-    criterion, decision = task.criterion, at_starts(task, pairs, starts)[1]
-    of_condition, of_decision = (
-        task.stats[pairs.source].take(pairs.conditions),
-        task.stats[pairs.target].take(pairs.decisions),
-    )
-    rise, gap, side = NEAR * of_condition.spread, NEAR * of_decision.spread, np.where(decision < 0, -1, 1)
-    if goal.needs_causes and not criterion.whole_layer:
-        push = (link_weights(task, pairs) * rise).sum(axis=1, keepdims=True)
-        gap = np.minimum(gap, np.maximum(2 * np.abs(push), NARROWEST * of_decision.noise))
-        side = np.where((push < 0) == criterion.decision.flips_sign, 1, -1)
-    lead = (0.0, np.inf) if has_labels and task.head.classes else None
-    on_condition = _beside_zero(criterion.condition, -rise if criterion.condition.flips_sign else 2 * rise)
-    return Targets(
-        on_condition, _beside_zero(criterion.decision, side * gap), None, lead, holds_the_rest=False
-    )
+@dataclass(frozen=True)
+class Brink(Goal, listed=False):
+    """From here a small rise of the condition meets the goal; for a cause, it pushes the right way."""
+
+    goal: Goal
+    has_labels: bool
+
+    def targets(self, task: Task, engine: Engine, pairs: Pairs, starts: Array, other_way: bool) -> Targets:
+        criterion, of_decision = task.criterion, task.stats[pairs.target].take(pairs.decisions)
+        rise, gap = NEAR * task.stats[pairs.source].spread[pairs.conditions], NEAR * of_decision.spread
+        side = np.where(at_starts(task, pairs, starts)[1] < 0, -1, 1)
+        if self.goal.needs_causes and not criterion.whole_layer:
+            push = (link_weights(task, pairs) * rise).sum(axis=1, keepdims=True)
+            gap = np.minimum(gap, np.maximum(2 * np.abs(push), NARROWEST * of_decision.noise))
+            side = np.where((push < 0) == criterion.decision.flips_sign, 1, -1)
+        condition = _beside_zero(criterion.condition, -rise if criterion.condition.flips_sign else 2 * rise)
+        lead = (0.0, np.inf) if self.has_labels and task.head.classes else None
+        return Targets(
+            condition, _beside_zero(criterion.decision, side * gap), None, lead, holds_the_rest=False
+        )
+
+    def start_costs(self, task: Task) -> Array | float:
+        return self.goal.start_costs(task)
+
+    def pair_costs(self, task: Task, pairs: Pairs, other_way: bool) -> Iterable[Array | None]:
+        """Near zero, a condition gets through a pool only where its rivals are off."""
+
+        def cost(neurons: Array, _u: Array, stats: Statistics) -> Array:
+            return np.square(4 * np.maximum(pool_rivals(task, pairs.source, neurons), 0) / stats.spread)
+
+        if not self.goal.needs_causes or task.criterion.whole_layer:
+            return super().pair_costs(task, pairs, other_way)
+        return by_feature(task, pairs.source, pairs.conditions, cost, "rivals")
 
 
 def _beside_zero(clause: Clause, end: Array) -> Interval:

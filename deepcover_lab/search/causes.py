@@ -7,7 +7,7 @@ import numpy as np
 from deepcover_lab.criteria.changes import Interval, Statistics
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Engine
-from deepcover_lab.network.ops import Activation
+from deepcover_lab.network.ops import Activation, MaxPool
 from deepcover_lab.search.targets import Targets, at_starts, link_weights
 from deepcover_lab.search.task import Pairs, Task
 from deepcover_lab.search.ways import LAST_RESORT, by_feature
@@ -74,6 +74,19 @@ def far_enough(task: Task, engine: Engine, pairs: Pairs, starts: Array, targets:
     return np.where(fails, 1, low).astype(u1.dtype), np.where(fails, 0, high).astype(u1.dtype)
 
 
+def pool_rivals(task: Task, layer: str, neurons: Array) -> Array:
+    """(neurons, starts): the highest u among the others in each one's window, if a max-pool follows the layer."""
+    v, u = task.network.layers[layer].v, task.starts.u[layer]
+    highest = np.full((len(neurons), len(u)), -1e30, u.dtype)
+    for node in task.network.nodes.values():
+        if isinstance(node.op, MaxPool) and node.inputs == (v,):
+            for row, neuron in enumerate(neurons.tolist()):
+                for window in node.op.rivals[(node.op.rivals == neuron).any(axis=1)][:1]:
+                    others = window[(window != neuron) & (window < u.shape[1])]
+                    highest[row] = u[:, others].max(axis=1, initial=-1e30)
+    return highest
+
+
 def further_costs(task: Task, pairs: Pairs, other_way: bool) -> Iterator[Array]:
     """For each pair, (starts,): how much further its condition must go to be the cause, in spreads and squared."""
     op = task.network.nodes[task.network.layers[pairs.source].v].op
@@ -84,12 +97,13 @@ def further_costs(task: Task, pairs: Pairs, other_way: bool) -> Iterator[Array]:
         way = np.where(u < low, np.float32(1), np.float32(-1))
         near = np.where(way > 0, low, high)
         onward = np.clip(near + way * stats.spread, low, high)
+        rival = pool_rivals(task, pairs.source, neurons)
         if isinstance(op, Activation):
-            bend = Activation(op.leak[neurons, None] if np.ndim(op.leak) else op.leak, op.cap)  # type: ignore[index]
-            u, near, onward = (bend.apply([values], None) for values in (u, near, onward))
-        return np.stack(
-            [way, np.abs(near - u), 1 / np.maximum(np.abs(onward - near), 1e-5 * stats.spread)], axis=1
-        )
+            bend = Activation(np.asarray(op.leak)[neurons, None] if np.ndim(op.leak) else op.leak, op.cap)
+            u, near, onward, rival = (bend.apply([values], None) for values in (u, near, onward, rival))
+        supply = way * (np.where(way > 0, near, np.maximum(near, rival)) - np.maximum(u, rival))
+        rate = np.where(way > 0, onward - near, np.maximum(near, rival) - np.maximum(onward, rival))
+        return np.stack([way, supply, 1 / np.maximum(rate, 1e-5 * stats.spread)], axis=1)
 
     def needs(_neurons: Array, u: Array, stats: Statistics) -> Array:
         low, high = task.criterion.decision.bounds(u, stats, other_way)

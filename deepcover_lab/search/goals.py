@@ -21,8 +21,9 @@ class Goal:
     needs_labels = False
     needs_causes = False
 
-    def __init_subclass__(cls) -> None:
-        GOALS[cls.__name__.lower()] = cls()
+    def __init_subclass__(cls, listed: bool = True) -> None:
+        if listed:
+            GOALS[cls.__name__.lower()] = cls()
 
     @property
     def takes_any(self) -> bool:

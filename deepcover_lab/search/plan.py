@@ -7,7 +7,7 @@ import numpy as np
 
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Engine
-from deepcover_lab.search.brink import brink, from_moved
+from deepcover_lab.search.brink import Brink, from_moved
 from deepcover_lab.search.goals import CLOSEST, Goal
 from deepcover_lab.search.gradient.descent import descend, wave_size
 from deepcover_lab.search.incumbents import Incumbents, Proposals
@@ -71,13 +71,16 @@ class Plan:
 
     def _move(self, incumbents: Incumbents, stage: Round, cancelled: Cancelled) -> tuple[Array, Array, Array]:
         """Which of the open pairs get an x1 at their brink; and those inputs, each with the start that it left."""
-        task, goal, arrived = incumbents.task, incumbents.aim, np.zeros(len(incumbents.pairs), bool)
+        task, brink, arrived = (
+            incumbents.task,
+            Brink(incumbents.aim, self.has_labels),
+            np.zeros(len(incumbents.pairs), bool),
+        )
         rows, inputs = [np.zeros(0, int)], [task.starts.x[:0]]
-        ranking = goal if goal.needs_labels else CLOSEST
         for now, starts in _waves(
-            incumbents, ranking, stage._replace(near_miss=np.inf), lambda: ~arrived, cancelled
+            incumbents, brink, stage._replace(near_miss=np.inf), lambda: ~arrived, cancelled
         ):
-            targets = brink(task, incumbents.pairs[now], starts, goal, self.has_labels)
+            targets = brink.targets(task, incumbents.engine, incumbents.pairs[now], starts, False)
             found, steps = _attempt(incumbents, now, starts, targets, stage)
             x1 = task.domain.moved(task.starts.x[starts[found]], steps)
             is_legal = task.domain.contains(x1)

@@ -69,7 +69,7 @@ def _costs(task: Task, layer: str, table: Array, is_condition: bool, other_way: 
 
 def _start_costs(task: Task, layer: str, goal: Goal) -> Array:
     """What counts against a start whatever the pair: signs too near zero to rely on, and the goal's costs."""
-    if (key := (layer, type(goal))) not in task.memo:
+    if (key := (layer, goal)) not in task.memo:
         allowed = max(task.criterion.condition.allowance(task.network.layers[layer], 1), 1)
         cost = 0.5 * (task.starts.unclear(layer, task.stats[layer].noise) >= allowed)
         task.memo[key] = (cost + goal.start_costs(task)).astype(np.float32)
