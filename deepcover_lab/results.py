@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
-from typing import ClassVar, NamedTuple
-
-import numpy as np
+from typing import Any, ClassVar, NamedTuple
 
 from deepcover_lab.criteria.criteria import Criterion
 from deepcover_lab.criteria.features import Feature
@@ -70,8 +68,8 @@ class Witness:
     criterion: Criterion
     condition: Feature
     decision: Feature
-    x1: np.ndarray
-    x2: np.ndarray
+    x1: Any  # an array in the data's form; a dict or a list of them for a model with several inputs
+    x2: Any
     distance: float  # L-infinity, as a share of the range
     labels: tuple[int, int] | None  # the model's, at x1 and x2; None for a regressor
     truth: tuple[int | None, int | None] | None  # the labels they should have, where those are known

@@ -10,6 +10,7 @@ import numpy as np
 from deepcover_lab.criteria.changes import Statistics, flips
 from deepcover_lab.criteria.criteria import Criterion
 from deepcover_lab.inputs.labels import NO_LABEL
+from deepcover_lab.inputs.layout import flatten
 from deepcover_lab.inputs.profile import Ranges
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Witness
@@ -91,7 +92,7 @@ def _confirm_batch(
         for both in (labels, truth)
     )
     x1.flags.writeable = x2.flags.writeable = False  # witnesses share them
-    originals, changed = (list(x.reshape(-1, *subject.x.shape[1:])) for x in (x1, x2))
+    originals, changed = map(subject.layout.each, (x1, x2))
     distances, flipped = (
         subject.domain.distance(x1[again], x2).tolist(),
         _flipped(*(at[pairs.source] for at in u)),
@@ -161,10 +162,8 @@ def reconfirm(subject: Subject, witnesses: Sequence[Witness], ranges: Ranges | N
         keys = [(id(w.x1), id(w.x2), w.condition, w.start, w.truth) for w in group]  # many share their inputs
         distinct = list(dict(zip(keys, group)).items())
         places, shared = {key: place for place, (key, _) in enumerate(distinct)}, [w for _, w in distinct]
-        x1, x2 = (
-            subject.samples.like(np.stack(x)).reshape(len(x), -1)
-            for x in zip(*((w.x1, w.x2) for w in shared))
-        )
+        inputs = zip(*((flatten(w.x1), flatten(w.x2)) for w in shared))
+        x1, x2 = (subject.samples.like(np.stack(x)).reshape(len(x), -1) for x in inputs)
         claims = Claims(
             pairs=Pairs.of(criterion, features),
             features=features,

@@ -200,9 +200,8 @@ def test_extreme_constraints_do_not_stop_the_process(subject, size):
 def test_not_found_is_falsy_and_says_what_to_try(subject):
     result = dc.cover(subject, *PAIR, radius=1e-6)
     assert isinstance(result, dc.NotFound) and not result
-    assert (
-        "attempts" in result.reason and "larger radius" in result.advice and "impossible" not in repr(result)
-    )
+    assert "attempts" in result.reason and "larger radius" in result.advice
+    assert not isinstance(result, dc.Uncoverable) and repr(result).startswith("Not found")
 
 
 def test_not_found_names_a_neuron_that_never_changes_sign():

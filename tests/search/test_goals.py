@@ -23,7 +23,11 @@ def two_conditions(x, bias=0.0):
     [
         ([0.8, 0.1], True, 1.0),
         ([0.8, 0.12], True, 0.8),
-        ([0.01, 0.1495], False, 0.01 / 0.505),  # without the condition there is no change, but the rest did the work
+        (
+            [0.01, 0.1495],
+            False,
+            0.01 / 0.505,
+        ),  # without the condition there is no change, but the rest did the work
         ([0.8, 0.2], False, 0.8 / 1.8),  # the condition is enough, and so is the rest
     ],
 )
@@ -34,7 +38,9 @@ def test_a_witness_is_decisive_only_both_ways(x2, decisive, influence):
 
 
 def test_a_change_of_value_the_other_way_does_not_spoil_a_cause():
-    subject = two_conditions([[-0.5, 0.1], [1.9, 0.04]])  # out goes from 1 to 2.3; without the condition, to 0.4
+    subject = two_conditions(
+        [[-0.5, 0.1], [1.9, 0.04]]
+    )  # out goes from 1 to 2.3; without the condition, to 0.4
     [witness] = dc.compare(subject, "SV", 0, 1).witnesses
     assert witness.decisive
     oracle.check(subject.model, [witness])
@@ -51,7 +57,9 @@ def test_a_sweep_finds_causes_by_default(criterion, activation):
         assert min(witness.influence for witness in suite.witnesses if witness.decisive) > 0.5
 
 
-@pytest.mark.parametrize(("make", "shape"), [(networks.convolutional, (8, 8, 1)), (networks.residual, (6, 6, 2))])
+@pytest.mark.parametrize(
+    ("make", "shape"), [(networks.convolutional, (8, 8, 1)), (networks.residual, (6, 6, 2))]
+)
 @pytest.mark.parametrize("method", ["auto", "gradient"])
 def test_causes_are_found_through_pools_and_skips(make, shape, method):
     subject = dc.Subject(make(1), networks.normal(1, 300, shape))
@@ -83,9 +91,14 @@ def test_x1_stays_where_it_need_not_or_may_not_move(far_from_the_brink):
         model.bound = pyo.Constraint(expr=model.x[0] <= 2)
 
     pair = far_from_the_brink, "SS", ("hidden", 0), ("out", 0)
-    witnesses = [dc.cover(*pair, **options) for options in ({"goal": "closest"}, {"start": 0}, {"constraints": anywhere})]
+    witnesses = [
+        dc.cover(*pair, **options)
+        for options in ({"goal": "closest"}, {"start": 0}, {"constraints": anywhere})
+    ]
     witnesses += dc.generate(far_from_the_brink, starts="random", features=pair[2:], **QUIET).witnesses
-    assert [(w.moved, w.decisive, w.x1.tolist()) for w in witnesses] == [(False, False, pair[0].x[0].tolist())] * 4
+    assert [(w.moved, w.decisive, w.x1.tolist()) for w in witnesses] == [
+        (False, False, pair[0].x[0].tolist())
+    ] * 4
 
 
 @pytest.fixture(scope="module")

@@ -76,7 +76,7 @@ def descend(
     least = np.full(len(starts), np.inf)
     gained_at = np.zeros(len(starts), int)
     for iteration in range(stage.steps):
-        rounded = task.domain.rounded(at.step)
+        rounded = task.domain.rounded(at.step, at.down)
         x = at.origin + gain * rounded.astype(gain.dtype, copy=False)
         objective = Objective(task, engine, pairs[at.number], starts[at.number], targets.take(at.number), x)
         done, need = objective.met, objective.need

@@ -48,6 +48,9 @@ class PairLp:
         is_held = task.domain.is_continuous or not on_maps
         self.region = Region(network, self.origin, task.gain, self._views(), is_held)
         self._cuts = 0
+        if task.domain.groups:
+            matrix, bound = task.domain.group_rows(x1)
+            self.region.require(Rows([f"one category, row {n}" for n in range(len(bound))], matrix, bound))
         if self.user_rows is not None:
             rows = self.user_rows(x1)
             on_the_step = Rows(rows.names, rows.matrix * task.domain.level, rows.bound - rows.matrix @ x1)
@@ -70,7 +73,7 @@ class PairLp:
         if domain.is_continuous:
             return lp, step
         move = np.where(domain.tick > 0, domain.tick, radius / 32)
-        rounded = repaired(self.region, domain.rounded(step), low, high, move)
+        rounded = repaired(self.region, domain.rounded(step, self.down), low, high, move)
         return None if rounded is None else (lp, rounded)
 
     @cached_property
