@@ -5,7 +5,9 @@ The names in __init__.pyi load on first use, so that importing this package load
 
 import lazy_loader
 
+from deepcover_lab.models.keras import choose_backend
 from deepcover_lab.notebook import register_pictures
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+choose_backend()
 register_pictures()

@@ -34,13 +34,21 @@ class Plan:
     descends: bool
     lp: LpOptions | None
 
-    def search(self, task: Task, pairs: Pairs, engine: Engine, cancelled: Cancelled = bool) -> Proposals:
+    def search(
+        self,
+        task: Task,
+        pairs: Pairs,
+        engine: Engine,
+        cancelled: Cancelled = bool,
+        on_found: Callable[[Proposals], object] | None = None,
+    ) -> Proposals:
+        """`on_found` hears of what gradient search has, before the LP or a later round goes on."""
         incumbents = Incumbents(task, pairs, self.goal, engine, self.has_labels)
         for goal in [self.goal] if self.goal.takes_any else [self.goal, CLOSEST]:
             incumbents.aim_at(goal, task)
             if not (incumbents.is_open.any() and task.can_move):
                 break
-            self._follow(incumbents, cancelled)
+            self._follow(incumbents, cancelled, on_found)
             hopeful = incumbents.is_open
             for stage in moves(task, goal):
                 incumbents.aim_at(goal, task, hopeful)
@@ -48,10 +56,12 @@ class Plan:
                 hopeful = incumbents.missed_by(stage.near_miss)
                 if len(rows):
                     incumbents.aim_at(goal, from_moved(task, engine, [*incumbents.layers], rows, x1), arrived)
-                    self._follow(incumbents, cancelled)
+                    self._follow(incumbents, cancelled, on_found)
         return incumbents.proposals(cancelled())
 
-    def _follow(self, incumbents: Incumbents, cancelled: Cancelled) -> None:
+    def _follow(
+        self, incumbents: Incumbents, cancelled: Cancelled, on_found: Callable[[Proposals], object] | None
+    ) -> None:
         def solve(effort: Effort, which: Callable[[], Array]) -> None:
             for pair in np.flatnonzero(which() & incumbents.missed_by(effort.near_miss)).tolist():
                 if self.lp is not None and which()[pair] and not cancelled():
@@ -63,6 +73,8 @@ class Plan:
         )
         for stage in work.before:
             _descend(incumbents, stage, cancelled)
+        if on_found and (found := incumbents.proposals(False)).rows:
+            on_found(found)
         if self.lp is not None and self.lp.keep and not incumbents.is_open.any():
             solve(LP_REFINE, was_open.copy)
         solve(work.lp, lambda: incumbents.is_open)

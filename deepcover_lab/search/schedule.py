@@ -9,6 +9,7 @@ from deepcover_lab.search.task import Pairs, Task
 PATIENCE = 8  # iterations within one radius
 LARGE, HUGE = 2000, 1_000_000  # neurons
 ALL = 99
+OVERSHOOT = 1.25  # times the step that would just meet the bounds
 
 
 class Round(NamedTuple):
@@ -22,6 +23,7 @@ class Round(NamedTuple):
     other_way: bool = False  # for a change of value: the way that looks harder
     near_miss: float = math.inf  # only for pairs that earlier rounds missed by less, in spreads
     stall: float = math.inf  # iterations that an attempt may go without getting nearer
+    overshoot: float = OVERSHOOT
 
 
 class Effort(NamedTuple):

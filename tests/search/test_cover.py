@@ -26,6 +26,7 @@ def data(kind, seed):
     """Inputs, the scale, and the step between legal values."""
     rng = np.random.default_rng(seed)
     pixels = rng.integers(0, 256, (200, 4, 3))
+    pixels[0], pixels[1] = 0, 255
     mixed = np.column_stack(
         [normal(seed, 200, [9]), rng.integers(-20, 20, 200), rng.integers(0, 2, 200), np.ones(200)]
     )
@@ -42,8 +43,10 @@ def assert_legal(witness, x, resolution, radius):
     axis = None if x.ndim > 2 else 0
     low, high = x.min(axis=axis).astype(float), x.max(axis=axis).astype(float)
     assert witness.x2.dtype == x.dtype and witness.x2.shape == x.shape[1:]
-    assert np.array_equal(witness.x1, x[witness.start])
-    assert (low <= witness.x2).all() and (witness.x2 <= high).all()
+    assert np.array_equal(witness.x1, x[witness.start]) != witness.moved
+    for made in (witness.x1, witness.x2):
+        assert (np.abs(made.astype(float) - x[witness.start]) <= radius * (high - low) + 1e-6).all()
+        assert (low <= made).all() and (made <= high).all()
     moves = np.abs(witness.x2.astype(float) - witness.x1)
     assert (moves <= radius * (high - low) + 1e-6).all()
     assert witness.distance == pytest.approx((moves / np.maximum(high - low, 1e-9)).max(), abs=1e-5)
@@ -133,7 +136,9 @@ def test_an_unknown_layer_after_the_decision_does_not_stop_the_lp():
 def test_heads(outputs, head, has_labels):
     model, x = dense(0, outputs=outputs, head=head), normal(0, 200, [12])
     model.layers[-1].bias.assign_sub(np.median(oracle.run(model, x)["out"][0], axis=0))  # so that labels vary
-    witness = dc.cover(dc.Subject(model, x), *PAIR, goal="adversarial", radius=0.3)
+    witness = dc.cover(
+        dc.Subject(model, x), *PAIR, goal="adversarial" if has_labels else "closest", radius=0.3
+    )
     assert (witness.labels is not None) == witness.adversarial == has_labels
     oracle.check(model, [witness])
 

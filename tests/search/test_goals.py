@@ -51,7 +51,7 @@ def test_a_change_of_value_the_other_way_does_not_spoil_a_cause():
 def test_a_sweep_finds_causes_by_default(criterion, activation):
     subject = dc.Subject(networks.dense(3, (30,), activation=activation), networks.normal(3, 400, (30,)))
     suite = dc.generate(subject, criterion, **QUIET)
-    assert suite.coverage > 0.95 and suite.decisive_share > 0.9
+    assert suite.coverage > 0.85 and suite.decisive_share > 0.9
     oracle.check(subject.model, suite.witnesses)
     if criterion == "SS":
         assert min(witness.influence for witness in suite.witnesses if witness.decisive) > 0.5

@@ -11,14 +11,13 @@ import numpy as np
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Engine
 from deepcover_lab.search.gradient.objective import Objective
-from deepcover_lab.search.schedule import PATIENCE, Round
+from deepcover_lab.search.schedule import OVERSHOOT, PATIENCE, Round
 from deepcover_lab.search.targets import Targets
 from deepcover_lab.search.task import Pairs, Task
 
 WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
 GAIN = 0.9  # of its least need so far: what an attempt must get below, or it stalls
 CLOSE = 0.05**2  # a need this small is never given up
-OVERSHOOT = 1.25
 LOST = 0.5  # of what is needed: a move that gains less once it is rounded is made longer
 MAX_TURN = 30.0  # times the gradient: how much of the last one may be mixed in
 HOPE = 1.6  # slopes change along the way, so the last radius may do even if it looks this much too small
@@ -120,7 +119,9 @@ def wave_size(task: Task) -> int:
     return max(4, WAVE_VALUES // (task.network.neurons // 4 + task.starts.x.shape[1]))
 
 
-def _advance(at: Iterates, rounded: Array, gradient: Array, need: Array, task: Task) -> Array:
+def _advance(
+    at: Iterates, rounded: Array, gradient: Array, need: Array, task: Task, overshoot: float
+) -> Array:
     """Step so that `gradient @ change == need`. Returns by how many levels the radius falls short."""
     dot = np.vecdot
     # Take out what would undo the last step, or two opposed bounds would zigzag.
@@ -129,7 +130,7 @@ def _advance(at: Iterates, rounded: Array, gradient: Array, need: Array, task: T
     gradient -= np.maximum(against, -most)[:, None] * at.heading
     room = _clipped(np.copysign(np.float32(np.inf), gradient), at) - at.step
     move = gradient * (room != 0)
-    length = np.minimum(OVERSHOOT * need / np.maximum(dot(move, move), 1e-30), 1e20)
+    length = np.minimum(overshoot * need / np.maximum(dot(move, move), 1e-30), 1e20)
     move *= length.astype(np.float32)[:, None]
     # Spread over many pixels, a move can round to nothing. Where a pass costs more than a sort, do not waste one.
     if task.network.neurons > move.shape[1] and not task.domain.is_continuous:
