@@ -87,7 +87,12 @@ def descend(
             break
         np.minimum.at(to_beat, pair.flat[at.number[done]], at.rung[done])
         short = _advance(
-            at, rounded, (objective.gradient() * gain).astype(np.float32, copy=False), need, task
+            at,
+            rounded,
+            (objective.gradient() * gain).astype(np.float32, copy=False),
+            need,
+            task,
+            stage.overshoot,
         )
         alive = _climb(at, short, task.radii, reach, top, stage.patience)
         alive &= (iteration - gained_at[at.number] < stage.stall) | (least[at.number] < CLOSE)
