@@ -1,0 +1,1 @@
+"""ONNX models: ONNX Runtime confirms, and the NumPy network searches."""
