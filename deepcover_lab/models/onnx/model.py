@@ -1,19 +1,21 @@
 """Runs the user's own graph in ONNX Runtime, and reads the values between its parts."""
 
+import copy
 import hashlib
 import math
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from deepcover_lab import limits
 from deepcover_lab.errors import InputError
 from deepcover_lab.models import outputs
-from deepcover_lab.models.onnx import files, interface, stages
+from deepcover_lab.models.onnx import files, interface, stages, weights
 from deepcover_lab.models.onnx.activations import find_layers
 from deepcover_lab.models.onnx.batching import for_any_batch
 from deepcover_lab.models.onnx.convert import convert
@@ -21,7 +23,7 @@ from deepcover_lab.models.onnx.graph import Graph, before, evaluate, reads
 from deepcover_lab.models.onnx.libraries import onnx
 from deepcover_lab.models.onnx.tracing import HALF_PRECISION, constants_of, steps_of, trace
 from deepcover_lab.network.arrays import Array, Shape
-from deepcover_lab.network.graph import Edits, Linearised
+from deepcover_lab.network.graph import Edits, Linearised, Network
 
 BATCH_VALUES = 2**21
 MAX_BATCH = 256
@@ -66,9 +68,11 @@ class OnnxModel:
         with limits.reading(self._file, _CANNOT_CONVERT):
             self._graph, self._takes_batches = self._trace()
             self._layers = {neurons.name: neurons for neurons in find_layers(self._graph)}
-            self.network = convert(self._graph, list(self._layers.values()), self.dtype)
+            self.network = self._differentiable = convert(self._graph, list(self._layers.values()), self.dtype)
         self._stages = stages.cut(self._graph, list(self._layers.values()))
         self.batch = int(np.clip(BATCH_VALUES // self.network.neurons, 1, MAX_BATCH))
+        self.weight_roles = weights.roles(self._graph, list(self._layers.values()))
+        self.weights = {name: self._graph.constants[name] for name in self.weight_roles}
         self.id_positions = interface.id_positions(self.network)
         is_id = np.isin(np.arange(math.prod(self.input_shape)), self.id_positions)[None]
         self.input_expectations = {
@@ -112,7 +116,23 @@ class OnnxModel:
 
     def forward(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> Linearised:
         """ONNX Runtime has no gradients, so searches take those of the NumPy network."""
-        return self.network.forward(x, layers, edits)
+        return self._differentiable.forward(x, layers, edits)
+
+    @cached_property
+    def _differentiable(self) -> Network:
+        return convert(self._graph, find_layers(self._graph), self.dtype)
+
+    def with_weights(self, changed: Mapping[str, Array]) -> Self:
+        twin, constants = copy.copy(self), self._graph.constants
+        changed = {name: values.astype(constants[name].dtype) for name, values in changed.items()}
+        twin.weights = self.weights | changed
+        twin._graph = replace(self._graph, constants=constants | changed)
+        twin._stages = [
+            replace(stage, graph=twin._graph) if stage.reads_any(changed) else stage for stage in self._stages
+        ]
+        for stale in ("_differentiable", "fingerprint"):
+            vars(twin).pop(stale, None)
+        return twin
 
     def top_output(self, u: Array) -> Array:
         last = self._layers[self._end]

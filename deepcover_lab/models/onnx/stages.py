@@ -3,7 +3,7 @@
 Each weight is in one part only, and a run goes no deeper than it must.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -28,6 +28,9 @@ class Stage:
     def inputs(self) -> set[str]:
         made = {name for step in self.steps for name in step.outputs}
         return {name for step in self.steps for name in self.graph.variables(step)} - made
+
+    def reads_any(self, constants: Container[str]) -> bool:
+        return any(name in constants for step in self.steps for name in step.inputs)
 
     @cached_property
     def session(self) -> Session:
