@@ -1,5 +1,7 @@
 """Writes small ONNX graphs, by hand or at random."""
 
+import copy
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -47,11 +49,17 @@ class Graph:
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", self.opset)], ir_version=10)
 
     def shape(self, tensor):
-        zeros = np.zeros([side.dim_value or 1 for side in self.inputs[0].type.tensor_type.shape.dim], self.dtype)
+        zeros = np.zeros(
+            [side.dim_value or 1 for side in self.inputs[0].type.tensor_type.shape.dim], self.dtype
+        )
         return zeros.shape if tensor == "x" else session(self.model(tensor)).run(None, {"x": zeros})[0].shape
 
 
 def session(model):
+    """Without the inputs' shapes, from which ONNX would infer wrong ones after some pools with ceil_mode."""
+    model = copy.deepcopy(model)
+    for value in model.graph.input:
+        value.type.tensor_type.ClearField("shape")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
@@ -88,7 +96,9 @@ def _convolution(g, x, shape):
 
 def _transposed(g, x, shape):
     groups, extra = int(g.rng.choice([1, shape[1]])), [int(g.rng.integers(2)), 0]
-    padding = [{"pads": [1, 0, 0, 1]}, {"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"}][g.rng.integers(3)]
+    padding = [{"pads": [1, 0, 0, 1]}, {"auto_pad": "SAME_UPPER"}, {"auto_pad": "SAME_LOWER"}][
+        g.rng.integers(3)
+    ]
     kernel = g.weights(shape[1], 2, 3, 2, fan_in=shape[1])
     return g.ConvTranspose(x, kernel, strides=[2, 1], group=groups, output_padding=extra, **padding)
 
@@ -107,12 +117,16 @@ LINEAR = [
     _convolution,
     _transposed,
     lambda g, x, s: g.MaxPool(x, **_window(g, s[2:], ceil=True)),
-    lambda g, x, s: g.AveragePool(x, count_include_pad=int(g.rng.integers(2)), **_window(g, s[2:], ceil=True)),
+    lambda g, x, s: g.AveragePool(
+        x, count_include_pad=int(g.rng.integers(2)), **_window(g, s[2:], ceil=True)
+    ),
     lambda g, x, s: g.BatchNormalization(x, *g.weights(3, s[1]), g.rng.uniform(0.5, 2, s[1])),
     lambda g, x, s: g.Transpose(x, perm=[0, *(g.rng.permutation(3) + 1).tolist()]),
     lambda g, x, s: g.Transpose(g.Transpose(x, perm=[1, 0, 3, 2]), perm=[1, 0, 2, 3]),
     lambda g, x, s: g.Reshape(g.Neg(g.Reshape(x, [-1, 1, *s[2:]])), [-1, *s[1:]]),
-    lambda g, x, s: g.Reshape(g.Conv(g.Reshape(x, [-1, 1, *s[2:]]), g.weights(1, 1, 3, 3), pads=[1] * 4), [-1, *s[1:]]),
+    lambda g, x, s: g.Reshape(
+        g.Conv(g.Reshape(x, [-1, 1, *s[2:]]), g.weights(1, 1, 3, 3), pads=[1] * 4), [-1, *s[1:]]
+    ),
     lambda g, x, s: g.Reshape(x, g.Concat(g.Slice(g.Shape(x), [0], [2]), [-1, s[2]], axis=0)),
     lambda g, x, s: g.Pad(x, [0, 0, 1, 0, 0, 1, 0, 2], 0.5),
     lambda g, x, s: g.Pad(x, [0, 0, 0, 1, 0, 0, 1, 0], mode="edge"),
@@ -139,7 +153,17 @@ LINEAR = [
 SMOOTH = [
     *(
         lambda g, x, s, kind=kind: getattr(g, kind)(x)
-        for kind in ("Sigmoid", "Tanh", "Elu", "Selu", "Celu", "Softplus", "Softsign", "HardSwish", "HardSigmoid")
+        for kind in (
+            "Sigmoid",
+            "Tanh",
+            "Elu",
+            "Selu",
+            "Celu",
+            "Softplus",
+            "Softsign",
+            "HardSwish",
+            "HardSigmoid",
+        )
     ),
     _gelu,
     lambda g, x, s: g.Mul(x, g.Sigmoid(x)),

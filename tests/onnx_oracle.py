@@ -27,7 +27,9 @@ class Oracle:
         del model.graph.output[:]
         model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, dict.fromkeys(tensors)))
         if cut:
-            model.graph.input.append(onnx.helper.make_tensor_value_info("given", onnx.TensorProto.FLOAT, None))
+            model.graph.input.append(
+                onnx.helper.make_tensor_value_info("given", onnx.TensorProto.FLOAT, None)
+            )
             for node in model.graph.node:
                 node.input[:] = ["given" if name == cut else name for name in node.input]
         running = session(model)
@@ -35,7 +37,9 @@ class Oracle:
 
         def run(x, given=None):
             feeds = {self.input.name: np.float32(self.prepare(x)).reshape(shape)}
-            return dict(zip(dict.fromkeys(tensors), running.run(None, feeds | ({"given": given} if cut else {}))))
+            return dict(
+                zip(dict.fromkeys(tensors), running.run(None, feeds | ({"given": given} if cut else {})))
+            )
 
         return run
 
@@ -58,4 +62,6 @@ class Oracle:
                     undone.flat[neurons] = one[source].flat[neurons]
                     assert not shows(edited(w.x2, undone)), w
                 if w.labels:
-                    assert w.labels == tuple((self.sign * values[self.end]).argmax() for values in (one, two)), w
+                    assert w.labels == tuple(
+                        (self.sign * values[self.end]).argmax() for values in (one, two)
+                    ), w

@@ -30,7 +30,9 @@ class TorchModel(OnnxModel):
 
     def __init__(self, source: Any, output: str | int | None) -> None:
         if not importlib.util.find_spec("onnxscript"):
-            raise InputError('PyTorch\'s exporter needs onnxscript. In the project\'s folder, run: pip install ".[torch]"')
+            raise InputError(
+                "PyTorch's exporter needs onnxscript. In the project's folder, run: pip install \".[torch]\""
+            )
         self.source, self.name, self._chosen = source, type(source).__name__, output
         self._file = Path(self.name)
         self.declared_shapes, self.declared_shape = dict.fromkeys(_parameters(source)), None
@@ -41,7 +43,11 @@ class TorchModel(OnnxModel):
         with _for_inference(self.source):
             examples, result, self._takes_pairs = self._find_call(shapes)
             self._types = [example.dtype for example in examples]
-            keys = [str(key) for key in result if result[key] is not None] if isinstance(result, Mapping) else None
+            keys = (
+                [str(key) for key in result if result[key] is not None]
+                if isinstance(result, Mapping)
+                else None
+            )
             with limits.reading(self._file, "cannot be exported by torch.onnx.export"), _quietly():
                 program = torch.onnx.export(
                     self.source,
@@ -109,7 +115,9 @@ class TorchModel(OnnxModel):
         if now.keys() != self._state.keys() or not all(
             torch.equal(now[name].to(tensor.device), tensor) for name, tensor in self._state.items()
         ):
-            raise InputError("The model's weights have changed since this Subject was made. Make a new Subject.")
+            raise InputError(
+                "The model's weights have changed since this Subject was made. Make a new Subject."
+            )
 
 
 def _parameters(module: Any) -> list[str]:

@@ -80,7 +80,9 @@ def _single(step: Step, graph: Graph) -> Neurons | None:
 
 def clip_limits(step: Step, graph: Graph) -> tuple[float, float]:
     """A limit that stands for none, as the largest float does, is infinite."""
-    low, high = (np.asarray(graph.setting(step, *x)).item() for x in ((1, "min", -math.inf), (2, "max", math.inf)))
+    low, high = (
+        np.asarray(graph.setting(step, *x)).item() for x in ((1, "min", -math.inf), (2, "max", math.inf))
+    )
     return -math.inf if low < -1e38 else float(low), math.inf if high > 1e38 else float(high)
 
 
@@ -94,7 +96,9 @@ def _activation(step: Step, graph: Graph) -> tuple[str, Op] | None:
         case "LeakyRelu":
             return "leaky_relu", Activation(step.get("alpha", 0.01))
         case "PRelu":
-            return "prelu", Activation(np.broadcast_to(graph.setting(step, 1, ""), graph.shape(step.name)).ravel())
+            return "prelu", Activation(
+                np.broadcast_to(graph.setting(step, 1, ""), graph.shape(step.name)).ravel()
+            )
         case "Clip":
             low, high = clip_limits(step, graph)
             if low == 0 < high:

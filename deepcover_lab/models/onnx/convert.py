@@ -23,7 +23,8 @@ def convert(graph: Graph, found: list[Neurons], dtype: Any) -> Network:
     sizes = [graph.size(name) for name in graph.inputs]
     builder, layers = Builder(dtype, {0: sum(sizes)}), {}
     views = {
-        name: View(0, numbered(graph.shape(name)) + sum(sizes[:place])) for place, name in enumerate(graph.inputs)
+        name: View(0, numbered(graph.shape(name)) + sum(sizes[:place]))
+        for place, name in enumerate(graph.inputs)
     }
     maps_first = _with_channels_first(graph)
 
@@ -39,7 +40,9 @@ def convert(graph: Graph, found: list[Neurons], dtype: Any) -> Network:
     for step in before(graph.steps, [found[-1].u]):
         if step not in hidden:
             builder.name = step.name
-            operands = [views[name] if name in views else graph.constants[name] for name in step.inputs if name]
+            operands = [
+                views[name] if name in views else graph.constants[name] for name in step.inputs if name
+            ]
             for name, view in zip(step.outputs, _convert_step(step, operands, graph, builder)):
                 is_sole = view.is_sole and len(graph.readers[name]) == 1 and len(step.outputs) == 1
                 views[name] = View(view.tensor, view.places.reshape(graph.shape(name)), is_sole)
@@ -55,7 +58,9 @@ def _with_channels_first(graph: Graph) -> set[str]:
     for step in graph.steps:
         rank = len(graph.shape(step.name))
         follows = any(name in found and len(graph.shape(name)) == rank for name in step.inputs)
-        if step.kind in operators.WINDOWS or (follows and step.kind not in ("Transpose", "Reshape", "MatMul")):
+        if step.kind in operators.WINDOWS or (
+            follows and step.kind not in ("Transpose", "Reshape", "MatMul")
+        ):
             found.update(step.outputs)
     return found
 
@@ -68,7 +73,9 @@ def _convert_step(step: Step, operands: list[Any], graph: Graph, builder: Builde
     if kind in operators.RESHAPES | operators.COPIES and is_first_alone:
         views = [x]
     elif kind == "Gather" and not isinstance(x, View) and step.get("axis", 0) == 0:
-        views = [builder.add(Lookup(x.astype(builder.dtype), rest[0].places.size), rest, graph.shape(step.name))]
+        views = [
+            builder.add(Lookup(x.astype(builder.dtype), rest[0].places.size), rest, graph.shape(step.name))
+        ]
     elif kind == "Concat" or kind in operators.MOVES:
         views = _moves(step, operands, graph, builder)
     elif kind in operators.VALUE_BY_VALUE:
@@ -77,7 +84,9 @@ def _convert_step(step: Step, operands: list[Any], graph: Graph, builder: Builde
         views = [product(step, operands, builder)]
     elif is_first_alone:
         views = [_of_one_tensor(step, x, rest, graph, builder)]
-    if None in views or any(graph.readers[name] or name == graph.output for name in step.outputs[len(views) :]):
+    if None in views or any(
+        graph.readers[name] or name == graph.output for name in step.outputs[len(views) :]
+    ):
         raise InputError(
             f"The operator {kind} (at {step.name!r}) is not supported in this form. Its weights, shapes and "
             "indices must not depend on the input's values, and only its first output may be used."
@@ -92,11 +101,16 @@ def _moves(step: Step, operands: list[Any], graph: Graph, builder: Builder) -> l
     views = {name: x for name, x in given.items() if isinstance(x, View)}
     if set(views) - set(data):
         return [None]
-    blank = given | {name: np.zeros(x.shape) if name in views else x.astype(float) for name in data for x in [given[name]]}
+    blank = given | {
+        name: np.zeros(x.shape) if name in views else x.astype(float) for name in data for x in [given[name]]
+    }
     session = Session(graph.opset, [step], blank, step.outputs)
     fills = session(blank)
     sources = [
-        [View(x.tensor, np.rint(out - fill).astype(np.int32) - 1, x.is_sole) for out, fill in zip(outputs, fills)]
+        [
+            View(x.tensor, np.rint(out - fill).astype(np.int32) - 1, x.is_sole)
+            for out, fill in zip(outputs, fills)
+        ]
         for name, x in views.items()
         for outputs in [session(blank | {name: x.places + 1.0})]
     ]
@@ -149,7 +163,9 @@ def _value_by_value(step: Step, operands: list[Any], graph: Graph, builder: Buil
     return builder.formula(operators.FUNCTIONS[kind], operands) if kind in operators.FUNCTIONS else None
 
 
-def _of_one_tensor(step: Step, x: View, constants: list[Array], graph: Graph, builder: Builder) -> View | None:
+def _of_one_tensor(
+    step: Step, x: View, constants: list[Array], graph: Graph, builder: Builder
+) -> View | None:
     kind, epsilon = step.kind, step.get("epsilon", 1e-5)
     if kind in operators.WINDOWS:
         return windows.sliding(step, x, constants, graph.shape(step.name), builder)

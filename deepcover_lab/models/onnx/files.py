@@ -32,7 +32,9 @@ def load_file(path: str | os.PathLike) -> onnx.ModelProto:
 def complete(model: onnx.ModelProto, file: Path, *, is_saved: bool) -> onnx.ModelProto:
     """With its functions written out, an opset that runs, and all its weights. It may change `model`."""
     if not (model.graph.node and model.graph.output and opset_of(model)):
-        raise InputError(f"{file.name} holds no whole ONNX graph. It may be cut off: save or download it again.")
+        raise InputError(
+            f"{file.name} holds no whole ONNX graph. It may be cut off: save or download it again."
+        )
     _check_nodes(model, file)
     limits.check_unpacked(file, sum(map(_bytes, _tensors(model))), SMALLER)
     if model.functions:

@@ -145,10 +145,14 @@ class Session:
         )
 
     def __call__(self, values: Mapping[str, Array]) -> list[Array]:
-        return self._session.run(self.outputs, {name: np.asarray(values[name], order="C") for name in self.inputs})
+        return self._session.run(
+            self.outputs, {name: np.asarray(values[name], order="C") for name in self.inputs}
+        )
 
 
-def evaluate(opset: int, steps: Sequence[Step], values: Mapping[str, Array], outputs: Sequence[str]) -> list[Array]:
+def evaluate(
+    opset: int, steps: Sequence[Step], values: Mapping[str, Array], outputs: Sequence[str]
+) -> list[Array]:
     """Runs these steps once."""
     return Session(opset, steps, values, outputs)(values)
 

@@ -32,7 +32,9 @@ def inputs_of(graph: onnx.GraphProto, output: int) -> dict[str, Input]:
     weights, inputs = {tensor.name for tensor in graph.initializer}, {}
     for value in (value for value in graph.input if value.name not in weights):
         kind, sides = value.type.tensor_type.elem_type, _sides(value)
-        dtype = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.FLOAT if kind in HALF_PRECISION else kind or onnx.TensorProto.STRING)
+        dtype = onnx.helper.tensor_dtype_to_np_dtype(
+            onnx.TensorProto.FLOAT if kind in HALF_PRECISION else kind or onnx.TensorProto.STRING
+        )
         if dtype.kind not in "fiub" or not value.type.tensor_type.HasField("shape"):
             raise InputError(
                 f"The model's input {value.name!r} must be a tensor of numbers with a stated number of axes. "
@@ -51,7 +53,9 @@ def _sides(value: onnx.ValueInfoProto) -> tuple[int | None, ...]:
 def id_positions(network: Network) -> Array:
     """The input values that choose the rows of a table."""
     tables = [node for node in network.nodes.values() if isinstance(node.op, Lookup)]
-    ids = {node.inputs[0]: uneven(np.ones((1, node.op.count))) for node in tables if isinstance(node.op, Lookup)}
+    ids = {
+        node.inputs[0]: uneven(np.ones((1, node.op.count))) for node in tables if isinstance(node.op, Lookup)
+    }
     if not ids:
         return np.zeros(0, int)
     return np.flatnonzero(Pass(network, {}, dict.fromkeys(network.nodes)).pull_tensors(ids))
@@ -65,10 +69,14 @@ def expectations(graph: Graph, name: str, reads_ids: bool) -> Expectations:
             later.append(step)
     passive = {"Cast", *operators.RESHAPES, *operators.COPIES}
     first = next((step for step in later if step.kind not in passive), graph.steps[0])
-    telling = next((step.kind for step in later if step.kind in _SCALERS | _WEIGHTED | operators.ACTIVATIONS), "")
+    telling = next(
+        (step.kind for step in later if step.kind in _SCALERS | _WEIGHTED | operators.ACTIVATIONS), ""
+    )
     is_table = reads_ids and first.kind == "Gather" and first.inputs[0] in graph.constants
     is_scaler = telling in _SCALERS or graph.samples[name].dtype == np.uint8
-    return Expectations(first.name, is_scaler, reads_ids, graph.shape(first.inputs[0])[0] if is_table else None)
+    return Expectations(
+        first.name, is_scaler, reads_ids, graph.shape(first.inputs[0])[0] if is_table else None
+    )
 
 
 def attention(graph: Graph, activations: set[Step]) -> dict[str, float]:

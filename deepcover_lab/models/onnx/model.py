@@ -53,7 +53,10 @@ class OnnxModel:
         self._opset, self._end = files.opset_of(model), self._output_names[self.output or 0]
         with limits.reading(self._file, _CANNOT_CONVERT):
             self._inputs = interface.inputs_of(model.graph, self.output or 0)
-            self._steps, self._constants = before(steps_of(model.graph), [self._end]), constants_of(model.graph)
+            self._steps, self._constants = (
+                before(steps_of(model.graph), [self._end]),
+                constants_of(model.graph),
+            )
         self.declared_shapes: dict[str, Any] = {name: given.shape for name, given in self._inputs.items()}
         self.declared_shape: Any = _joined(self.declared_shapes.values())
         is_half = any(tensor.data_type in HALF_PRECISION for tensor in model.graph.initializer)
@@ -68,7 +71,9 @@ class OnnxModel:
         with limits.reading(self._file, _CANNOT_CONVERT):
             self._graph, self._takes_batches = self._trace()
             self._layers = {neurons.name: neurons for neurons in find_layers(self._graph)}
-            self.network = self._differentiable = convert(self._graph, list(self._layers.values()), self.dtype)
+            self.network = self._differentiable = convert(
+                self._graph, list(self._layers.values()), self.dtype
+            )
         self._stages = stages.cut(self._graph, list(self._layers.values()))
         self.batch = int(np.clip(BATCH_VALUES // self.network.neurons, 1, MAX_BATCH))
         self.weight_roles = weights.roles(self._graph, list(self._layers.values()))
@@ -136,7 +141,9 @@ class OnnxModel:
 
     def top_output(self, u: Array) -> Array:
         last = self._layers[self._end]
-        return self._run(self._stages[-1:] if last.steps else [], {last.u: u}, {"": last.v}, {})[""].argmax(axis=1)
+        return self._run(self._stages[-1:] if last.steps else [], {last.u: u}, {"": last.v}, {})[""].argmax(
+            axis=1
+        )
 
     def _run(
         self, parts: list[stages.Stage], given: Mapping[str, Array], tensors: Mapping[str, str], edits: Edits
@@ -144,7 +151,9 @@ class OnnxModel:
         """From some flat tensors to others, which `tensors` lists by the names to return them under."""
         graph, count = self._graph, len(next(iter(given.values())))
         plan, size = stages.needed(parts, tensors.values()), self.batch if self._takes_batches else 1
-        results = {name: np.empty((count, graph.size(tensor)), self.dtype) for name, tensor in tensors.items()}
+        results = {
+            name: np.empty((count, graph.size(tensor)), self.dtype) for name, tensor in tensors.items()
+        }
         for rows in (slice(start, start + size) for start in range(0, count, size)):
             values = {name: _like(x[rows], graph.samples[name]) for name, x in given.items()}
             values = stages.run(plan, values, {name: edit[rows] for name, edit in edits.items()})
@@ -160,7 +169,9 @@ class OnnxModel:
         for name, values in self._split(x).items():
             dtype = self._inputs[name].dtype
             if dtype.kind != "f" and (values.astype(dtype) != values).any():
-                raise InputError(f"The model's input {name!r} takes {dtype} values, and these are not. Check the scale.")
+                raise InputError(
+                    f"The model's input {name!r} takes {dtype} values, and these are not. Check the scale."
+                )
         mine = self.run(x, [self._end], activated=True)[self._end]
         theirs = self._whole(x)
         allowed = self._tolerance * np.abs(theirs).max() + 1e-7

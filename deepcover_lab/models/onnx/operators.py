@@ -16,10 +16,26 @@ FUNCTIONS = {  # with their names among the network's formulas
     **{kind: kind.lower() for kind in ("Exp", "Log", "Erf", "Sin", "Cos", "Floor", "Ceil", "Where")},
     **{kind: kind.lower() for kind in ("Equal", "Greater", "Less")},
     **{kind: f"logical_{kind.lower()}" for kind in ("Not", "And", "Or")},
-    **{"GreaterOrEqual": "greater_equal", "LessOrEqual": "less_equal", "Round": "rint"},
+    "GreaterOrEqual": "greater_equal",
+    "LessOrEqual": "less_equal",
+    "Round": "rint",
 }
 POWERS = {"Sqrt": 0.5, "Reciprocal": -1.0}
-ARITHMETIC = {"Add", "Sub", "Sum", "Mean", "Neg", "Mul", "Div", "Pow", "Max", "Min", "Abs", "Cast", "CastLike"}
+ARITHMETIC = {
+    "Add",
+    "Sub",
+    "Sum",
+    "Mean",
+    "Neg",
+    "Mul",
+    "Div",
+    "Pow",
+    "Max",
+    "Min",
+    "Abs",
+    "Cast",
+    "CastLike",
+}
 VALUE_BY_VALUE = {*COPIES, *ACTIVATIONS, *FUNCTIONS, *POWERS, *ARITHMETIC}
 PRODUCTS = {"MatMul", "Gemm", "Einsum"}
 WINDOWS = {"Conv", "ConvTranspose", "MaxPool", "AveragePool"}

@@ -63,12 +63,16 @@ def needed(stages: Sequence[Stage], tensors: Iterable[str]) -> list[tuple[Stage,
     return found[::-1]
 
 
-def run(plan: list[tuple[Stage, set[str]]], values: dict[str, Array], edits: Mapping[str, Array]) -> dict[str, Array]:
+def run(
+    plan: list[tuple[Stage, set[str]]], values: dict[str, Array], edits: Mapping[str, Array]
+) -> dict[str, Array]:
     for stage, wanted in plan:
         if stage.layer and stage.layer.name in edits:
             u = values[stage.layer.u]
             edit = edits[stage.layer.name].reshape(u.shape)
-            [v] = stage.session({stage.layer.u: np.where(np.isfinite(edit), edit, u).astype(u.dtype, copy=False)})
+            [v] = stage.session(
+                {stage.layer.u: np.where(np.isfinite(edit), edit, u).astype(u.dtype, copy=False)}
+            )
             v[edit == OFF] = 0
             made = [v]
         else:

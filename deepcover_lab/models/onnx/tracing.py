@@ -27,7 +27,10 @@ def steps_of(graph: onnx.GraphProto) -> list[Step]:
     steps = [Step(_widened(node)) for node in graph.node]
     makers = {name: number for number, step in enumerate(steps) for name in step.outputs}
     order = graphlib.TopologicalSorter(
-        {number: {makers[name] for name in reads(step.proto) if name in makers} for number, step in enumerate(steps)}
+        {
+            number: {makers[name] for name in reads(step.proto) if name in makers}
+            for number, step in enumerate(steps)
+        }
     )
     order.prepare()
     ready: list[int] = []
@@ -61,7 +64,9 @@ def trace(
         if step.kind == "If" and step.inputs[0] in known:
             branch = step.get("then_branch" if known[step.inputs[0]].all() else "else_branch")
             known |= constants_of(branch)
-            ends = [Step.of("Identity", [end.name], name) for end, name in zip(branch.output, step.proto.output)]
+            ends = [
+                Step.of("Identity", [end.name], name) for end, name in zip(branch.output, step.proto.output)
+            ]
             waiting.extendleft(reversed([*steps_of(branch), *ends]))
             continue
         if step.kind == "Constant" and "value" in step.attributes:
@@ -111,7 +116,9 @@ def _output_sizes(
         if name in constants and x.size <= SHAPE_SIZE
     }
     schema, opsets = onnx.defs.get_schema(step.kind, opset), [onnx.helper.make_opsetid("", opset)]
-    for kind in onnx.shape_inference.infer_node_outputs(schema, step.proto, types, shapes, None, opsets).values():
+    for kind in onnx.shape_inference.infer_node_outputs(
+        schema, step.proto, types, shapes, None, opsets
+    ).values():
         yield math.prod(max(side.dim_value, 1) for side in kind.tensor_type.shape.dim)
 
 

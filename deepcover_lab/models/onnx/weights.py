@@ -28,7 +28,9 @@ def roles(graph: Graph, layers: Sequence[Neurons]) -> dict[str, WeightRole]:
                     found[name] = WeightRole(layer.name, _output_axis(step, place, values.ndim), True)
                 elif step.kind in _HAVE_WEIGHTS or is_learnt:
                     is_vector = values.size == max(values.shape) and step.kind != "PRelu"
-                    found[name] = WeightRole(layer.name, int(np.argmax(values.shape)) if is_vector else None, False)
+                    found[name] = WeightRole(
+                        layer.name, int(np.argmax(values.shape)) if is_vector else None, False
+                    )
     return found
 
 

@@ -59,7 +59,9 @@ def resized(step: Step, x: View, graph: Graph, builder: Builder) -> View | None:
         for place in range(side * (side != new_side)):
             slab = np.zeros_like(graph.samples[step.inputs[0]], order="C")
             np.moveaxis(slab, axis, 0)[place] = 1
-            columns.append(np.moveaxis(session({step.inputs[0]: slab})[0], axis, 0).reshape(new_side, -1)[:, 0].copy())
+            columns.append(
+                np.moveaxis(session({step.inputs[0]: slab})[0], axis, 0).reshape(new_side, -1)[:, 0].copy()
+            )
         matrices.append(np.column_stack(columns) if columns else sparse.eye_array(side))
     return builder.linear([(builder.tensor(x), _along_axes(matrices))], 0.0, shape)
 
@@ -76,7 +78,9 @@ def _window(step: Step, source: Sequence[int], target: Sequence[int], size: Sequ
         places = np.expand_dims(places, [n for n in range(2 * len(size)) if n % len(size) != axis])
         taps, is_inside = taps * side + places, is_inside & (places >= 0) & (places < side)
     positions = math.prod(source)
-    return Window(np.where(is_inside, taps, positions).astype(np.int32).reshape(-1, math.prod(size)), positions)
+    return Window(
+        np.where(is_inside, taps, positions).astype(np.int32).reshape(-1, math.prod(size)), positions
+    )
 
 
 def _reach(
@@ -87,7 +91,9 @@ def _reach(
     strides, dilations = (step.get(name) or [1] * rank for name in ("strides", "dilations"))
     pads = (mode == "NOTSET" and step.get("pads")) or [0] * 2 * rank
     for axis in range(rank):
-        places = np.add.outer(np.arange(target[axis]) * strides[axis], np.arange(size[axis]) * dilations[axis])
+        places = np.add.outer(
+            np.arange(target[axis]) * strides[axis], np.arange(size[axis]) * dilations[axis]
+        )
         first, last = pads[axis], pads[axis + rank]
         if mode.startswith("SAME") or step.get("output_shape"):
             total = max(places.max() + 1 + step.get("output_padding", [0] * rank)[axis] - source[axis], 0)

@@ -15,7 +15,10 @@ def built(proto):
 
 
 def one_at_a_time(proto, x):
-    shape, running = [side.dim_value or 1 for side in proto.graph.input[0].type.tensor_type.shape.dim], session(proto)
+    shape, running = (
+        [side.dim_value or 1 for side in proto.graph.input[0].type.tensor_type.shape.dim],
+        session(proto),
+    )
     return np.array([running.run(None, {"x": row.reshape(shape)})[0].ravel() for row in x])
 
 
@@ -25,7 +28,9 @@ def check_conversion(proto):
     network, last = model.network, model.network.output
     x = rng.normal(size=(3, np.prod(model.input_shape))).astype(model.dtype)
     ran = model.run(x, network.layers)
-    np.testing.assert_allclose(model.run(x, [last], activated=True)[last], one_at_a_time(proto, x), 1e-4, 1e-4)
+    np.testing.assert_allclose(
+        model.run(x, [last], activated=True)[last], one_at_a_time(proto, x), 1e-4, 1e-4
+    )
     done = model.forward(x, network.layers)
     for name, u in ran.items():
         np.testing.assert_allclose(done.u(name), u, 1e-3, 1e-4, err_msg=name)
@@ -57,7 +62,13 @@ def test_random_graphs_keep_their_values_gradients_and_wiring(smooth):
 @pytest.mark.parametrize("name", FORMULAS)
 def test_each_formula_has_the_slope_of_its_values(name):
     function, slopes = FORMULAS[name]
-    settings = {"elu": (1.2, 0.9, 1.1), "clip": (0.3, 0.5, 0, 1), "threshold": (0.4,), "power": (1.5,), "swish": (2,)}
+    settings = {
+        "elu": (1.2, 0.9, 1.1),
+        "clip": (0.3, 0.5, 0, 1),
+        "threshold": (0.4,),
+        "power": (1.5,),
+        "swish": (2,),
+    }
     arity = 3 if name == "where" else getattr(function, "nin", 1)
     op = Formula(name, 50, settings.get(name, ()), arity)
     x = list(np.random.default_rng(0).uniform(0.1 if name in ("log", "power") else -4, 4, (arity, 1, 50)))
@@ -95,7 +106,10 @@ def test_an_activation_is_one_layer_however_it_is_spelt(name, spell):
     v = spell(g, u)
     end = g.Identity(g.Softmax(g.dense(v, 5, 3)))
     model, x = check_conversion(g.model(end))
-    assert [(n, layer.activation) for n, layer in model.network.layers.items()] == [(v, name), (end, "softmax")]
+    assert [(n, layer.activation) for n, layer in model.network.layers.items()] == [
+        (v, name),
+        (end, "softmax"),
+    ]
     np.testing.assert_allclose(model.run(x, [v])[v], one_at_a_time(g.model(u), x), 1e-4, 1e-5)
     assert not model.run(x, [v], {v: np.full((3, 5), OFF)}, activated=True)[v].any()
     assert ("relu" in name) == (model.network.obstacle([end]) is None)
@@ -130,7 +144,10 @@ def test_an_input_may_be_a_bare_vector_or_a_column():
 def test_a_branch_on_a_shape_is_followed():
     g, yes, no = Graph(), Graph(), Graph()
     hidden = g.Relu(g.dense(g.input(1, 4), 4, 5))
-    branches = {"then_branch": yes.model(yes.Neg(hidden)).graph, "else_branch": no.model(no.Abs(hidden)).graph}
+    branches = {
+        "then_branch": yes.model(yes.Neg(hidden)).graph,
+        "else_branch": no.model(no.Abs(hidden)).graph,
+    }
     check_conversion(g.model(g.dense(g.If(g.Equal(g.Size(hidden), 5), **branches), 5, 2)))
 
 
