@@ -26,7 +26,9 @@ class Block(nn.Module):
         self.conv2, self.bn2 = nn.Conv2d(after, after, 3, 1, 1, bias=False), nn.BatchNorm2d(after)
         self.act1, self.act2, self.downsample = nn.ReLU(), nn.ReLU(), nn.Identity()
         if stride > 1:
-            self.downsample = nn.Sequential(nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after))
+            self.downsample = nn.Sequential(
+                nn.Conv2d(before, after, 1, stride, bias=False), nn.BatchNorm2d(after)
+            )
 
     def forward(self, x):
         inner = self.act1(self.bn1(self.conv1(x)))
@@ -52,7 +54,9 @@ def values_in_pytorch(subject, x):
     """Each layer's u, from the module itself."""
     found = []
     activations = [part for part in subject.model.modules() if isinstance(part, nn.ReLU)]
-    hooks = [part.register_forward_pre_hook(lambda _, inputs: found.append(inputs[0])) for part in activations]
+    hooks = [
+        part.register_forward_pre_hook(lambda _, inputs: found.append(inputs[0])) for part in activations
+    ]
     with torch.no_grad():
         found.append(subject.model(torch.tensor(x * SCALE + OFFSET).float()[None]))
     for hook in hooks:

@@ -156,7 +156,7 @@ class LogSoftmax(_RowByRow):
 
 
 @dataclass(frozen=True, eq=False)
-class Standardise(_RowByRow):
+class StandardiseRows(_RowByRow):
     """Gives each row a mean square of one and, if it `centres`, a mean of zero."""
 
     epsilon: float
@@ -213,27 +213,6 @@ class MatrixProduct(Op):
             left.reshape(-1, self.stack, self.rows, self.inner),
             right.reshape(-1, self.stack, self.inner, self.columns),
         )
-
-
-@dataclass(frozen=True, eq=False)
-class Lookup(Op):
-    """Each of `count` ids stands for a row of the table. Ids have no gradient."""
-
-    table: Array
-    count: int
-    is_piecewise_linear = False
-
-    def piece(self, inputs: list[Array]) -> Array:
-        return inputs[0]
-
-    def apply(self, inputs: list[Array], piece: Array | None) -> Array:
-        return self.table.take(inputs[0].astype(int), axis=0, mode="wrap").reshape(len(inputs[0]), -1)
-
-    def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
-        return [np.abs(gradient).reshape(len(gradient), self.count, -1).max(axis=2) * (piece is None)]
-
-    def support(self) -> Support:
-        return np.arange(self.count).repeat(self.table[0].size), [_blocks(self.count, 1)]
 
 
 def _blocks(count: int, width: int) -> sparse.csr_array:

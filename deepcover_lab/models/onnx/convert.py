@@ -16,7 +16,8 @@ from deepcover_lab.models.onnx.products import product
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.building import numbered
 from deepcover_lab.network.graph import Layer, Network
-from deepcover_lab.network.smooth import LogSoftmax, Lookup, Softmax, Standardise
+from deepcover_lab.network.ops import Lookup
+from deepcover_lab.network.smooth import LogSoftmax, Softmax, StandardiseRows
 
 
 def convert(graph: Graph, found: list[Neurons], dtype: Any) -> Network:
@@ -74,7 +75,7 @@ def _convert_step(step: Step, operands: list[Any], graph: Graph, builder: Builde
         views = [x]
     elif kind == "Gather" and not isinstance(x, View) and step.get("axis", 0) == 0:
         views = [
-            builder.add(Lookup(x.astype(builder.dtype), rest[0].places.size), rest, graph.shape(step.name))
+            builder.add(Lookup(x.astype(builder.dtype).reshape(len(x), -1)), rest, graph.shape(step.name))
         ]
     elif kind == "Concat" or kind in operators.MOVES:
         views = _moves(step, operands, graph, builder)
@@ -157,7 +158,8 @@ def _value_by_value(step: Step, operands: list[Any], graph: Graph, builder: Buil
             if made == "b":
                 return builder.formula("not_equal", [x, np.zeros(())])
             is_rounded = made != "f" and graph.samples[step.inputs[0]].dtype.kind == "f"
-            return builder.formula("trunc", [x]) if is_rounded else x
+            makes_ids = {reader.kind for reader in graph.readers[step.name]} == {"Gather"}
+            return builder.formula("trunc", [x]) if is_rounded and not makes_ids else x
     if kind in operators.POWERS:
         return builder.formula("power", [x], operators.POWERS[kind])
     return builder.formula(operators.FUNCTIONS[kind], operands) if kind in operators.FUNCTIONS else None
@@ -191,7 +193,9 @@ def _of_one_tensor(
     if kind in operators.SOFTMAXES:
         op = (Softmax if kind == "Softmax" else LogSoftmax)(count, width)
         return moved(builder.add(op, [rows], turned.shape), np.moveaxis, last, axes)
-    standard = builder.add(Standardise(count, width, epsilon, kind != "RMSNormalization"), [rows], x.shape)
+    standard = builder.add(
+        StandardiseRows(count, width, epsilon, kind != "RMSNormalization"), [rows], x.shape
+    )
     return builder.affine(standard, *constants)
 
 

@@ -12,7 +12,7 @@ from deepcover_lab.models.onnx.libraries import onnx
 from deepcover_lab.models.onnx.tracing import HALF_PRECISION
 from deepcover_lab.network.arrays import Array, Shape, uneven
 from deepcover_lab.network.graph import Network, Pass
-from deepcover_lab.network.smooth import Lookup
+from deepcover_lab.network.ops import Lookup
 
 _SCALERS = {"Mul", "Div", "BatchNormalization"}
 _WEIGHTED = operators.PRODUCTS | operators.WINDOWS
@@ -50,15 +50,16 @@ def _sides(value: onnx.ValueInfoProto) -> tuple[int | None, ...]:
     return tuple(side.dim_value if side.dim_value > 0 else None for side in value.type.tensor_type.shape.dim)
 
 
-def id_positions(network: Network) -> Array:
-    """The input values that choose the rows of a table."""
-    tables = [node for node in network.nodes.values() if isinstance(node.op, Lookup)]
-    ids = {
-        node.inputs[0]: uneven(np.ones((1, node.op.count))) for node in tables if isinstance(node.op, Lookup)
-    }
+def id_positions(network: Network, size: int) -> Array:
+    """Those of the `size` input values that choose the rows of a table."""
+    ids = [node.inputs[0] for node in network.nodes.values() if isinstance(node.op, Lookup)]
     if not ids:
         return np.zeros(0, int)
-    return np.flatnonzero(Pass(network, {}, dict.fromkeys(network.nodes)).pull_tensors(ids))
+    tensors = network.forward(np.zeros((1, size), np.float32), [network.output]).tensors
+    wiring = Pass(network, tensors, dict.fromkeys(network.nodes))
+    return np.flatnonzero(
+        wiring.pull_tensors({tensor: uneven(np.ones_like(tensors[tensor])) for tensor in ids})
+    )
 
 
 def expectations(graph: Graph, name: str, reads_ids: bool) -> Expectations:

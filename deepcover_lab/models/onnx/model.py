@@ -78,8 +78,8 @@ class OnnxModel:
         self.batch = int(np.clip(BATCH_VALUES // self.network.neurons, 1, MAX_BATCH))
         self.weight_roles = weights.roles(self._graph, list(self._layers.values()))
         self.weights = {name: self._graph.constants[name] for name in self.weight_roles}
-        self.id_positions = interface.id_positions(self.network)
-        is_id = np.isin(np.arange(math.prod(self.input_shape)), self.id_positions)[None]
+        self.id_positions = interface.id_positions(self.network, size := math.prod(self.input_shape))
+        is_id = np.isin(np.arange(size), self.id_positions)[None]
         self.input_expectations = {
             name: interface.expectations(self._graph, name, bool(part.all()))
             for name, part in self._split(is_id).items()

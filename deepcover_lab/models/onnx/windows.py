@@ -20,9 +20,9 @@ def sliding(step: Step, x: View, constants: list[Array], shape: Shape, builder: 
     size = constants[0].shape[2:] if constants else step.get("kernel_shape")
     op: Op
     if step.kind == "MaxPool":
-        op = MaxPool(_repeated(_window(step, source, target, size), maps), channels)
+        op = MaxPool(_window(step, source, target, size).repeated(maps), channels)
     elif step.kind == "AveragePool":
-        window = _repeated(_window(step, source, target, size), maps)
+        window = _window(step, source, target, size).repeated(maps)
         counts = np.tile(_padded_counts(step, source, target, size), maps)
         op = averaging(window, channels, counts if step.get("count_include_pad") else None, builder.dtype)
     else:
@@ -33,7 +33,7 @@ def sliding(step: Step, x: View, constants: list[Array], shape: Shape, builder: 
             window = transposed_window(_window(step, target, source, size))
             kernel = np.concatenate([part.swapaxes(0, 1) for part in np.split(kernel, groups)])
         bias = constants[1] if constants[1:] else np.zeros(shape[1], builder.dtype)
-        op = grouped_convolution(_repeated(window, maps), np.ascontiguousarray(kernel.T), bias, groups)
+        op = grouped_convolution(window.repeated(maps), np.ascontiguousarray(kernel.T), bias, groups)
     result = builder.add(op, [moved(x, np.moveaxis, 1, -1)], (maps, *target, shape[1]))
     return moved(result, np.moveaxis, -1, 1)
 
@@ -108,12 +108,3 @@ def _padded_counts(step: Step, source: Sequence[int], target: Sequence[int], siz
     reach = _reach(step, source, target, size)
     counts = [(places < side + last).sum(axis=1) for side, (places, _, last) in zip(source, reach)]
     return reduce(np.multiply.outer, counts).ravel()
-
-
-def _repeated(window: Window, maps: int) -> Window:
-    """For several maps at once, such as the frames of one video."""
-    if maps == 1:
-        return window
-    taps = window.taps + window.positions * np.arange(maps, dtype=np.int32)[:, None, None]
-    taps = np.where(window.taps < window.positions, taps, maps * window.positions)
-    return Window(taps.reshape(-1, taps.shape[2]), maps * window.positions)
