@@ -9,6 +9,7 @@ from typing import Any
 from deepcover_lab import limits
 from deepcover_lab.errors import InputError
 
+_KERAS_STARTS = (limits.ZIP_START, b"\x89HDF")
 _OLD_PYTORCH = b"\x8a\x0al\xfc\x9cF"  # the number that such a file's first pickle holds
 
 
@@ -18,7 +19,7 @@ def is_onnx(source: Any) -> bool:
     file, start = _file(source)
     if start[:1] == b"\x08":  # the first field is a version, which in a SavedModel is always 1
         return start[1:3] != b"\x01\x12"
-    return file.suffix.lower() == ".onnx" and start[:1] == b"\x12"
+    return file.suffix.lower() == ".onnx" and file.is_file() and not start.startswith(_KERAS_STARTS)
 
 
 def is_torch_module(source: Any) -> bool:

@@ -19,6 +19,9 @@ def cnn():
     maps = [nn.Conv2d(1, 3, 3), nn.BatchNorm2d(3), nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
     module = nn.Sequential(*maps, nn.Dropout(), nn.Linear(27, 6), nn.SiLU(), nn.Linear(6, 3))
     module[1].running_mean += 0.2
+    for layer in (module[0], module[6], module[8]):
+        layer.weight.data -= layer.weight.data.mean(-1, keepdim=True)  # so that signs vary with the input
+        layer.weight.data *= 8
     module[3].eval()
     return module
 
@@ -49,8 +52,8 @@ def test_witnesses_hold_in_pytorch_and_are_traced_saved_and_replayed(subject, tm
     for layer in dc.trace(subject, w):
         np.testing.assert_allclose(layer.u2, u(layer.name, w.x2), atol=1e-5)
     suite.save(tmp_path / "suite.npz")
-    replay = dc.load(tmp_path / "suite.npz").replay(module)
-    assert len(replay.held) == len(suite.witnesses)
+    replay = dc.load_suite(tmp_path / "suite.npz").replay(module)
+    assert replay.holds.all()
 
 
 def test_training_the_module_further_is_noticed(subject):

@@ -140,7 +140,7 @@ def _spelt_out(first: Step, graph: Graph) -> Neurons | None:
 
 def _runs(first: Step, u: str, graph: Graph) -> Iterator[list[Step]]:
     """Those that read only u, value by value, and whose inner tensors nothing else reads."""
-    reached, chain = {u}, []
+    reached, chain = {u}, list[Step]()
     for step in graph.steps[graph.steps.index(first) :]:
         if len(chain) == LONGEST:
             return

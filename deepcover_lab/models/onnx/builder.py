@@ -125,10 +125,10 @@ class Builder:
             return False
         spread = np.full((2, view.places.size), np.nan)
         spread[0, view.places], spread[1, view.places] = scale, shift
-        spread = spread.reshape(2, -1, len(op.bias))
-        if (spread != spread[:, :1]).any():
+        by_channel = spread.reshape(2, -1, len(op.bias))
+        if (by_channel != by_channel[:, :1]).any():
             return False
-        scale, shift = spread[:, 0]
+        scale, shift = by_channel[:, 0]
         kernel, bias = (op.kernel * scale).astype(self.dtype), (op.bias * scale + shift).astype(self.dtype)
         self.nodes[view.tensor] = node._replace(op=replace(op, kernel=kernel, bias=bias))
         return True

@@ -89,7 +89,7 @@ def attention(graph: Graph, activations: set[Step]) -> dict[str, float]:
 
     def nearest(step: Step, upstream: bool) -> set[Step]:
         """The first weighted steps on each way from this one."""
-        found, seen, waiting = set(), {step}, [step]
+        found, seen, waiting = set[Step](), {step}, [step]
         while waiting:
             step = waiting.pop()
             ups = [graph.makers[name] for name in step.inputs if name in graph.makers]
