@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from deepcover_lab import limits
 from deepcover_lab.errors import InputError
 from deepcover_lab.models.onnx import files
 from deepcover_lab.models.onnx.model import TOLERANCE, OnnxModel
 from deepcover_lab.network.arrays import Array, Shape
+
+torch = importlib.import_module("torch")  # a plain import would have mypy read the whole of PyTorch
 
 GPU_TOLERANCE = 1e-2  # a GPU may multiply in TF32
 HALF_TOLERANCE = 5e-2
