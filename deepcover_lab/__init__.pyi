@@ -21,7 +21,7 @@ from .criteria.criteria import (
 )
 from .criteria.distances import L1 as L1, L2 as L2, SSIM as SSIM, LayerDistance as LayerDistance, Linf as Linf
 from .criteria.features import Feature as Feature
-from .debug.tracing import Trace as Trace, trace as trace
+from .debug.tracing import Trace as Trace, VersionTrace as VersionTrace, trace as trace
 from .errors import InputError as InputError
 from .examples import EXAMPLES as EXAMPLES, example as example, training_data as training_data
 from .export.images import write_images as write_images

@@ -43,5 +43,14 @@ def residual(seed):
     )
 
 
+def balanced(model, x):
+    """Moves the last bias so that each class wins on some of x: a random model tends to favour one."""
+    bias = model.layers[-1].bias
+    outputs = np.array(model(x))
+    is_softmax = model.layers[-1].activation is keras.activations.softmax
+    bias.assign(bias - (np.log(outputs) if is_softmax else outputs).mean(axis=0))
+    return model
+
+
 def normal(seed, count, shape):
     return np.random.default_rng(seed).normal(size=(count, *shape)).astype("float32")

@@ -1,4 +1,4 @@
-"""What each layer of the model does at two inputs."""
+"""What each layer does at two inputs, or in two versions of the model."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -6,8 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from deepcover_lab.criteria.proof import Proof
+from deepcover_lab.debug.versions import Version
 from deepcover_lab.errors import InputError, check_choice
 from deepcover_lab.network.arrays import Array
+from deepcover_lab.proofs.settling import dead_neurons
 from deepcover_lab.subject import Subject
 
 
@@ -47,6 +50,11 @@ class LayerTrace:
         return np.flatnonzero(self.subject.profile.ranges[self.name][1] <= 0)
 
     @property
+    def proven_dead(self) -> dict[int, Proof]:
+        """Those of the dead neurons that a quick proof shows never to be positive, everywhere or near the data."""
+        return dead_neurons(self.subject, self.name)
+
+    @property
     def always_on(self) -> Array:
         """The neurons, dead ones apart, whose u is below zero on none of the subject's inputs."""
         low, high = self.subject.profile.ranges[self.name]
@@ -62,6 +70,7 @@ class Activations:
     x2: Array
     numbers: tuple[int | None, int | None]  # the inputs' places in the subject's data
     edits: Mapping[str, Array] = field(default_factory=dict)  # apply at x2; each is (neurons,)
+    version: Version | None = None  # that runs x2, if it is not the subject's own
 
     def __getitem__(self, layer: str) -> LayerTrace:
         check_choice("layer", layer, self.layers)
@@ -72,14 +81,21 @@ class Activations:
 
     @cached_property
     def layers(self) -> dict[str, LayerTrace]:
-        x = np.stack([self.x1, self.x2])
-        edits = {name: np.stack([np.full_like(edit, np.nan), edit]) for name, edit in self.edits.items()}
-        u, v = (self.subject.values(x, edits=edits, activated=activated) for activated in (False, True))
+        old, new = self.versions
+        edits = {name: edit[None] for name, edit in self.edits.items()}
+        u1, v1 = (old.values(self.x1[None], activated=activated) for activated in (False, True))
+        u2, v2 = (new.values(self.x2[None], edits=edits, activated=activated) for activated in (False, True))
         for name, edit in edits.items():
-            u[name] = np.where(np.isfinite(edit), edit, u[name])
-        if broken := [name for name in u if not np.isfinite(u[name]).all()]:
+            u2[name] = np.where(np.isfinite(edit), edit, u2[name])
+        if broken := [name for name in u1 if not np.isfinite([u1[name], u2[name]]).all()]:
             raise InputError(f"The model gives NaN or infinity in {broken[0]!r}. Check the inputs' units.")
-        return {name: LayerTrace(self.subject, name, *u[name], *v[name]) for name in self.subject.layers}
+        return {name: LayerTrace(self.subject, name, *(x[name][0] for x in (u1, u2, v1, v2))) for name in u1}
+
+    @property
+    def versions(self) -> tuple[Version, Version]:
+        """What runs x1, and what runs x2."""
+        own = Version.same(self.subject)
+        return own, self.version or own
 
     @property
     def labels(self) -> tuple[int, int] | None:

@@ -9,7 +9,7 @@ from deepcover_lab.debug.activations import Activations
 from deepcover_lab.debug.mistakes import chances
 from deepcover_lab.errors import InputError
 from deepcover_lab.inputs.layout import as_pixels
-from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.arrays import Array, Shape
 
 PATCHES = 7  # along each side of a picture
 MOST_TRIED = 128  # parts; those that differ most
@@ -20,7 +20,7 @@ class Cause:
     """Falsy if none was found. The chosen parts are enough, though fewer may be."""
 
     layer: str | None  # None for the input
-    kind: str  # of part: "patch", "column", "channel" or "neuron"
+    kind: str  # of part: "patch", "column", "part" (a mix of those two), "channel" or "neuron"
     parts: Sequence[Array]  # each part's places in the flat input or layer
     gains: Array  # (parts,): what each alone adds to the lead of x1's label; NaN if it was not tried
     chosen: list[int]  # the parts that were put back together, the strongest first
@@ -42,7 +42,7 @@ class Cause:
 
 
 def find_cause(trace: Activations, layer: str | None) -> Cause:
-    """Ranks the parts by their gain, and puts them back in that order until the Keras model changes its label."""
+    """Ranks the parts by their gain, and puts them back in that order until the model changes its label."""
     if trace.labels is None or trace.labels[0] == trace.labels[1]:
         raise InputError("A cause explains why two labels differ, and here they do not. Choose other inputs.")
     head, wanted = trace.subject.head, trace.labels[0]
@@ -74,23 +74,34 @@ def find_cause(trace: Activations, layer: str | None) -> Cause:
 
 def _output_with(trace: Activations, layer: str | None, masks: Array) -> Array:
     """The output layer's u at x2, with x1's values wherever a row of `masks` is true."""
-    subject, output = trace.subject, trace.subject.head.layer
+    model, output = trace.versions[1], trace.subject.head.layer
     if layer is None:
-        return subject.values(np.where(masks, trace.x1.ravel(), trace.x2.ravel()), [output])[output]
+        return model.values(np.where(masks, trace.x1.ravel(), trace.x2.ravel()), [output])[output]
     edits = {layer: np.where(masks, trace[layer].u1, np.nan)}
-    return subject.values(np.stack([trace.x2] * len(masks)), [output], edits)[output]
+    return model.values(np.stack([trace.x2] * len(masks)), [output], edits)[output]
 
 
 def _input_parts(trace: Activations) -> tuple[str, Sequence[Array], Array]:
     """The kind of part, each part's places, and how much each place differs."""
-    domain = trace.subject.domain
-    differences = np.abs(np.subtract(trace.x2, trace.x1, dtype=float)).ravel() / domain.span
-    places = np.arange(len(differences))
-    if domain.picture is None:
-        return "column", list(places[:, None]), differences
-    strips = np.array_split(as_pixels(places, domain.picture), PATCHES)
+    layout, parts = trace.subject.layout, list[Array]()
+    # A one-hot group is put back whole, or the row would have two categories.
+    groups = {int(group.positions[0]): group.positions for group in trace.subject.domain.groups}
+    followers = {place for positions in groups.values() for place in positions[1:].tolist()}
+    differences = np.abs(np.subtract(trace.x2, trace.x1, dtype=float)).ravel() / trace.subject.domain.span
+    for part, at in zip(layout.parts, layout.slices):
+        places = np.arange(at.start, at.stop)
+        columns = (
+            groups.get(place, np.array([place])) for place in places.tolist() if place not in followers
+        )
+        parts += _patches(places, part.picture) if part.picture else columns
+    kinds = {"patch" if part.picture else "column" for part in layout.parts}
+    return kinds.pop() if len(kinds) == 1 else "part", parts, differences
+
+
+def _patches(places: Array, picture: Shape) -> list[Array]:
+    strips = np.array_split(as_pixels(places, picture), PATCHES)
     patches = [patch.ravel() for strip in strips for patch in np.array_split(strip, PATCHES, axis=1)]
-    return "patch", [patch for patch in patches if len(patch)], differences
+    return [patch for patch in patches if len(patch)]
 
 
 def _layer_parts(trace: Activations, layer: str) -> tuple[str, Sequence[Array], Array]:

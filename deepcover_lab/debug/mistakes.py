@@ -16,7 +16,7 @@ def mistakes(subject: Subject) -> pd.DataFrame:
     """A row for each mislabelled input, the surest first: its `number`, `truth`, `label` and that label's `chance`."""
     head, wrong = subject.head, np.flatnonzero(subject.truth != subject.predictions)
     sure = np.zeros(len(wrong))
-    for rows, u in subject.runner.batches(subject.x[wrong], [head.layer]):
+    for rows, u in subject.runner.batches(subject.samples.x[wrong], [head.layer]):
         sure[rows] = chances(head, u[head.layer])
     columns = {"number": wrong, "truth": subject.truth[wrong], "label": subject.predictions[wrong]}
     return pd.DataFrame(columns | {"chance": sure}).sort_values("chance", ascending=False, kind="stable")

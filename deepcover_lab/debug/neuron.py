@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from deepcover_lab.debug.activations import Activations
+from deepcover_lab.debug.versions import INPUT
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Network
@@ -38,12 +39,27 @@ class Neuron:
         return float(layer.v1[self.number]), float(layer.v2[self.number])
 
     @property
+    def edit(self) -> float | None:
+        """The u that an edit gives it, or `OFF`; None if it is not edited."""
+        edit = self.trace.edits.get(self.layer)
+        return None if edit is None or np.isnan(edit[self.number]) else float(edit[self.number])
+
+    @property
+    def shift(self) -> float:
+        """What its own edit adds to the u that the earlier layers give it at x2."""
+        if self.edit is None:
+            return 0.0
+        edits = {name: edit[None] for name, edit in self.trace.edits.items()}
+        given = self.trace.versions[1].values(self.trace.x2[None], edits=edits)[self.layer]
+        return self.u[1] - float(given[0, self.number])
+
+    @property
     def distribution(self) -> Array:
         """(inputs,): its u on each of the subject's inputs."""
         subject, key = self.trace.subject, (self.layer, self.number)
         known = _DISTRIBUTIONS.setdefault(subject, {})
         if key not in known:
-            batches = subject.runner.batches(subject.x, [self.layer])
+            batches = subject.runner.batches(subject.samples.x, [self.layer])
             known[key] = np.concatenate([u[self.layer][:, self.number].copy() for _, u in batches])
         return known[key].copy()
 
@@ -55,28 +71,35 @@ class Neuron:
     def contributions(self, count: int | None = 8) -> pd.DataFrame:
         """What each neuron or input value that feeds it adds to its u, the largest change first.
 
-        All of them (`count=None`) and the bias sum to u. In a max-pool only the winner contributes.
+        All of them (`count=None`), the bias and `shift` sum to u. In a max-pool only the winner contributes.
         The column `layer` is empty for an input value.
         """
         if count is not None:
             check_count("count", count)
-        subject, layers = self.trace.subject, self.trace.subject.network.layers
-        names = {0: ""} | {layer.v: name for name, layer in layers.items()}
-        values = {0: subject.runner.scaling(np.stack([self.trace.x1, self.trace.x2]))}
-        values |= {layers[layer.name].v: np.stack([layer.v1, layer.v2]) for layer in self.trace}
-        frames = []
-        for tensor, slopes in _slopes(subject.network, self.layer, self.number, values).items():
-            numbers = np.flatnonzero(slopes.any(axis=0))
-            at_x1, at_x2 = slopes[:, numbers] * values[tensor][:, numbers]
-            columns = {"neuron": numbers, "at_x1": at_x1, "at_x2": at_x2, "change": at_x2 - at_x1}
-            frames.append(pd.DataFrame({"layer": names[tensor], **columns}))
-        frame = pd.concat(frames)
+        terms = pd.concat({"at_x1": self._terms(0), "at_x2": self._terms(1)}, axis=1).fillna(0)
+        frame = terms.assign(change=terms["at_x2"] - terms["at_x1"]).reset_index()
         order = np.lexsort((-frame["at_x2"].abs(), -frame["change"].abs()))
         return frame.iloc[order[:count]].reset_index(drop=True)
 
+    def _terms(self, side: int) -> pd.Series:
+        """What each feeding value adds at x1 (0) or x2 (1), by its layer and number."""
+        trace, version = self.trace, self.trace.versions[side]
+        network = version.subject.network
+        tensors = {INPUT: 0} | {name: network.layers[own].v for name, own in version.names.items()}
+        values = {INPUT: (trace.x1, trace.x2)[side]} | {x.name: (x.v1, x.v2)[side] for x in trace}
+        known = {tensor: version.to_own(name, values[name][None]) for name, tensor in tensors.items()}
+        known[0] = version.subject.runner.scaling(known[0])
+        chosen = version.to_own(self.layer, np.eye(1, len(values[self.layer]), self.number))
+        slopes, terms = _slopes(network, version.names[self.layer], chosen, known), {}
+        for name, tensor in tensors.items():
+            if tensor in slopes:
+                slope, value = version.from_own(name, np.concatenate([slopes[tensor], known[tensor]]))
+                terms[name] = pd.Series((slope * value)[slope != 0], np.flatnonzero(slope))
+        return pd.concat(terms, names=["layer", "neuron"])
 
-def _slopes(network: Network, layer: str, neuron: int, known: dict[int, Array]) -> dict[int, Array]:
-    """The slope of a neuron's u in each known tensor that feeds it, at both inputs: (2, size)."""
+
+def _slopes(network: Network, layer: str, chosen: Array, known: dict[int, Array]) -> dict[int, Array]:
+    """The slope of a neuron's u in each known tensor that feeds it. `chosen` is one-hot; all are (1, size)."""
 
     def value(tensor: int) -> Array:
         if tensor in known:
@@ -87,8 +110,7 @@ def _slopes(network: Network, layer: str, neuron: int, known: dict[int, Array]) 
         return [value(source) for source in network.nodes[tensor].inputs]
 
     target = network.layers[layer]
-    slopes: dict[int, Any] = defaultdict(float, {target.u: np.zeros((2, target.size), known[0].dtype)})
-    slopes[target.u][:, neuron] = 1
+    slopes: dict[int, Any] = defaultdict(float, {target.u: chosen.astype(known[0].dtype)})
     between = {target.u}
     for number, node in reversed(network.nodes.items()):
         if number in between and number not in known:

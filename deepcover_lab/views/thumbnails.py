@@ -15,24 +15,23 @@ LONGEST_SIDE = 128  # pixels; a larger picture is shown reduced
 MOST_BARS = 40
 
 
-def thumbnail(subject: Subject, x: Array, name: str) -> str:
-    """A table's row is a bar for each of its first columns, as a share of that column's range."""
-    domain, values = subject.domain, shares(x, subject.domain).clip(0, 1)
-    if domain.picture is None:
-        shown = values[:MOST_BARS]
-        bars = "".join(f"M{i + 0.1} 1v{-share:.3f}h.8V1z" for i, share in enumerate(shown))
-        frame = f"viewBox='0 0 {len(shown)} 1' preserveAspectRatio='none' role='img' aria-label='{name}'"
-        return f"<svg {frame}><path d='{bars}' fill='{palette.MUTED}'/></svg>"
-    return _image_html(as_rgb(values, domain.picture), name)
+def thumbnail(subject: Subject, x: Array, name: str, mask: Array | None = None) -> str:
+    """Each picture in an input, and a bar for each of its first other values, as a share of that one's range.
 
-
-def highlighted(subject: Subject, x: Array, mask: Array, name: str) -> str:
-    """A picture, dimmed but for where the flat mask is 1. There it is tinted."""
-    image, marked = (
-        as_rgb(values, subject.domain.picture or ()) for values in (shares(x, subject.domain), mask)
-    )
-    tint = np.array(ImageColor.getrgb(palette.ALERT)) / 255
-    return _image_html(image * (0.35 + 0.2 * marked) + 0.6 * marked * tint, name)
+    With a flat `mask`, a picture is dimmed but for where that is 1. There it is tinted.
+    """
+    values, drawn, rest = shares(x, subject.domain).clip(0, 1), [], []
+    for part, at in zip(subject.layout.parts, subject.layout.slices):
+        if part.picture is None:
+            rest.append(values[at])
+            continue
+        image = as_rgb(values[at], part.picture)
+        if mask is not None:
+            marked, tint = as_rgb(mask[at], part.picture), np.array(ImageColor.getrgb(palette.ALERT)) / 255
+            image = image * (0.35 + 0.2 * marked) + 0.6 * marked * tint
+        drawn.append(_image_html(image, name))
+    drawn += [_bars_html(np.concatenate(rest)[:MOST_BARS], name)] if rest else []
+    return f"<div style='display:grid;grid-auto-flow:column;grid-auto-columns:1fr;gap:2px'>{''.join(drawn)}</div>"
 
 
 def pair_thumbnails(before: Array, after: Array, picture: tuple[int, ...]) -> dict[str, str]:
@@ -40,6 +39,12 @@ def pair_thumbnails(before: Array, after: Array, picture: tuple[int, ...]) -> di
     images = {"x1": as_rgb(before, picture), "x2": as_rgb(after, picture)}
     images["difference"] = difference_as_rgb((after - before) / (np.abs(after - before).max() or 1), picture)
     return {name: _image_html(image, name) for name, image in images.items()}
+
+
+def _bars_html(values: Array, name: str) -> str:
+    bars = "".join(f"M{i + 0.1} 1v{-share:.3f}h.8V1z" for i, share in enumerate(values))
+    frame = f"viewBox='0 0 {len(values)} 1' preserveAspectRatio='none' role='img' aria-label='{name}'"
+    return f"<svg {frame}><path d='{bars}' fill='{palette.MUTED}'/></svg>"
 
 
 def _image_html(rgb: Array, name: str) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from deepcover_lab.debug.mistakes import mistakes
 from deepcover_lab.subject import Subject
-from deepcover_lab.views.mistakes import mistake_html
+from deepcover_lab.views.debug.mistakes import mistake_html
 from deepcover_lab.widgets.kit.gallery import Gallery
 from deepcover_lab.widgets.kit.style import controls, set_visible
 from deepcover_lab.widgets.tabs import Tab

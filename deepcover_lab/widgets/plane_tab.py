@@ -10,15 +10,17 @@ from deepcover_lab.coverage.measure.measuring import compare
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.criteria import CRITERIA, Criterion
 from deepcover_lab.debug import plane
-from deepcover_lab.results import Witness
+from deepcover_lab.errors import InputError
+from deepcover_lab.inputs.layout import flatten
+from deepcover_lab.network.arrays import Array
+from deepcover_lab.results import Uncoverable, Witness
 from deepcover_lab.subject import Subject
-from deepcover_lab.views.plane import PlaneView, covered_html, key_html
+from deepcover_lab.views.debug.plane import PlaneView, covered_html, gap_html, key_html
 from deepcover_lab.widgets.criterion_form import first_of
 from deepcover_lab.widgets.kit.host import BokehHost
-from deepcover_lab.widgets.kit.style import card, controls, row
+from deepcover_lab.widgets.kit.style import card, controls, row, set_visible
 from deepcover_lab.widgets.tabs import Tab
 
-GRIP = 0.07  # of the window: how near to an input a drag must start
 BOXES = {"none": 0, **{f"{n} × {n}": n for n in (4, 8, 16, 32, 64)}}
 
 
@@ -31,10 +33,11 @@ class PlaneTab(Tab):
         super().__init__(subject, lab)
         self._window = plane.whole_window(subject)
         self.view = PlaneView(subject)
-        self.inputs = subject.samples.flat[[0, min(1, len(subject.x) - 1)]].astype(float)
+        self.inputs = subject.samples.flat[[0, min(1, len(subject.samples) - 1)]].astype(float)
         self.suite: Suite | None = None
         self._polygon = np.zeros((0, 2))
-        self._held: int | None = None
+        self.gap: Uncoverable | None = None  # whose proof is on show
+        self._held: tuple[int, Array] | None = None  # an input, and where it is from the pointer
         self._surveyor = self.new_worker()
         for event, action in {"panstart": self._grab, "pan": self._drag, "panend": self._drag}.items():
             self.view.figure.on_event(event, self.guarded(action))
@@ -52,11 +55,13 @@ class PlaneTab(Tab):
         self.on(self.zoom, self._survey)
         for which, axis in np.ndindex(2, 2):
             self.on(self.fields[which][axis], partial(self._typed, which, axis))
-        self.covered, self.safety = w.HTML(), w.HTML()
+        self.covered, self.safety, self.reason = w.HTML(), w.HTML(), w.HTML()
+        self._why = card("", self.reason, self.button("Hide the proof", self._hide_proof))
+        set_visible(self._why, False)
         drawing = card("Drag x1 or x2", self.host, self.zoom, w.HTML(key_html(subject))).add_class("dc-plane")
         choices = [controls(*fields) for fields in self.fields] + [controls(self.criterion, self.boxes)]
-        results = card("What the two cover", *choices, self.covered, self.safety)
-        self.fill(self.notice, row(drawing, results))
+        results = card("What the two cover", *choices, self.notice, self.covered, self.safety)
+        self.fill(row(drawing, w.VBox([self._why, results])))
         self._moved()
         self._survey()
 
@@ -65,18 +70,25 @@ class PlaneTab(Tab):
         return subject.samples.flat.shape[1] == 2
 
     def follow(self) -> str | None:
-        return self.follow_witness(self.show)
+        if not isinstance(self.lab.result, Uncoverable):
+            self._hide_proof()
+        return self.follow_witness(self.show, Uncoverable)
 
-    def show(self, witness: Witness) -> None:
-        """Go to a witness: its inputs, its criterion and, if an LP found it, the feasible polygon."""
-        self.inputs = np.stack([witness.x1.ravel(), witness.x2.ravel()]).astype(float)
-        self._polygon = plane.feasible_polygon(self.subject, witness)
+    def show(self, result: Witness | Uncoverable) -> None:
+        """Go to a witness, with its criterion and the polygon that its LP chose from; or show why there is none."""
+        self._polygon = np.zeros((0, 2))
+        if isinstance(result, Witness):
+            self.inputs = np.stack([flatten(result.x1), flatten(result.x2)]).astype(float)
+            self._polygon = plane.feasible_polygon(self.subject, result)
+        elif not isinstance(result, Uncoverable):
+            raise InputError(f"There is neither a witness nor a proof to draw. {result!r}")
+        self.gap = None if isinstance(result, Witness) else result
         with self.quietly():
-            self.criterion.options = _criteria(witness.criterion)
-            self.criterion.value = witness.criterion
+            self.criterion.options = _criteria(result.criterion)
+            self.criterion.value = result.criterion
+            self.zoom.value &= self.gap is None
         self._moved()
-        if self.zoom.value:
-            self._survey()
+        self._survey()
 
     def move(self, which: int, point: Any) -> None:
         """Put x1 (0) or x2 (1) at a point, or at the nearest one within the data's range."""
@@ -85,22 +97,34 @@ class PlaneTab(Tab):
         if which == 0:
             self._polygon = np.zeros((0, 2))  # it held for the old x1 only
         self._moved()
+        if not np.array_equal(self.inputs, np.clip(self.inputs, *self._window)):
+            self._survey()
 
     def _typed(self, which: int, axis: int) -> None:
-        self.move(which, np.where(np.arange(2) == axis, self.fields[which][axis].value, self.inputs[which]))
+        typed, domain = self.fields[which][axis].value, self.subject.domain
+        self.move(which, np.where(np.arange(2) == axis, typed, self.inputs[which]))
+        if self.inputs[which, axis] != typed:
+            self.notice.say(f"{typed:g} is outside the range, {domain.low[axis]:g} to {domain.high[axis]:g}.")
 
     def _grab(self, event: Any) -> None:
-        away = np.hypot(*((self.inputs - (event.x, event.y)) / np.ptp(self._window, axis=0)).T)
-        nearest = int(away[1] <= away[0] + GRIP / 5)  # where they overlap, x2 lies on top
-        self._held = nearest if away[nearest] < GRIP else None
+        pointer = np.array([event.x, event.y])
+        which = self.view.handles.under(pointer, self._window)
+        self._held = None if which is None else (which, self.inputs[which] - pointer)
 
     def _drag(self, event: Any) -> None:
         if self._held is not None:
-            self.move(self._held, np.clip((event.x, event.y), *self._window))
+            which, away = self._held
+            self.notice.clear()
+            self.move(which, np.clip(away + (event.x, event.y), *self._window))
+
+    def _hide_proof(self) -> None:
+        if self.gap is not None:
+            self.gap = None
+            self._survey()
 
     def _moved(self) -> None:
         with self.host.hold():
-            self.view.place(self.inputs)
+            self.view.handles.place(self.inputs)
             self.view.outline(self._polygon)
             self._tile()
         with self.quietly():
@@ -118,15 +142,23 @@ class PlaneTab(Tab):
 
     def _mark(self) -> None:
         with self.host.hold():
-            self.view.mark(self.suite.witnesses if self.suite else [])
+            covered = self.suite.witnesses if self.suite else []
+            self.view.mark(covered if self.gap is None else [self.gap])
 
     def _survey(self) -> None:
-        near = plane.window_around(self.subject, np.concatenate([self.inputs, self._polygon]))
-        window = near if self.zoom.value else plane.whole_window(self.subject)
-        self.work(partial(plane.survey, self.subject, window), self._surveyed, self._surveyor)
+        subject, gap, is_zoomed = self.subject, self.gap, self.zoom.value
+        near = plane.window_around(subject, np.concatenate([self.inputs, self._polygon]))
 
-    def _surveyed(self, surveyed: plane.Plane) -> None:
+        def job() -> plane.Plane:
+            wide = plane.whole_window(subject) if gap is None else plane.window_for(subject, gap)
+            return plane.survey(subject, near if is_zoomed else wide, gap)
+
+        self.work(job, partial(self._surveyed, gap), self._surveyor)
+
+    def _surveyed(self, gap: Uncoverable | None, surveyed: plane.Plane) -> None:
         self._window = surveyed.window
+        self.reason.value = "" if gap is None else gap_html(gap, surveyed)
+        set_visible(self._why, gap is not None)
         with self.host.hold():
             self.view.draw(surveyed)
             self._mark()

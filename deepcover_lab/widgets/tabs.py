@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import ipywidgets as w
 
-from deepcover_lab.results import NotFound
+from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.widgets.kit.panel import Panel
 from deepcover_lab.widgets.kit.style import MessageBox
@@ -28,6 +28,7 @@ class Tab(Panel):
 
     def __init__(self, subject: Subject, lab: Any = None) -> None:
         self.subject, self.lab = subject, lab
+        self._followed: object = None
         super().__init__()
 
     @staticmethod
@@ -38,10 +39,15 @@ class Tab(Panel):
         """Catch up with the lab, and perhaps give a note to show above the tabs."""
         return None
 
-    def follow_witness(self, show: Callable[[Any], object]) -> str | None:
-        if self.lab.witness is not None:
-            show(self.lab.witness)
-        return KEPT if self.lab.error or isinstance(self.lab.result, NotFound) else None
+    def follow_witness(self, show: Callable[[Any], object], *also: type) -> str | None:
+        """Shows each search's witness, or a result of a kind in `also`, once: what the user does next stays."""
+        lab = self.lab
+        if not isinstance(lab.result, (Witness, *also)):
+            return KEPT if lab.error or lab.result is not None else None
+        if self._followed is not lab.query:
+            self._followed = lab.query
+            show(lab.result)
+        return None
 
 
 class Tabs(w.Tab):

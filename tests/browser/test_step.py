@@ -2,6 +2,11 @@ import pytest
 from playwright.sync_api import expect
 
 TAB = "Step"
+HOLD_EDITS = """
+import threading
+release, what_if = threading.Event(), dc.Trace.what_if
+dc.Trace.what_if = lambda *arguments: release.wait() and what_if(*arguments)
+"""
 
 
 @pytest.fixture
@@ -57,8 +62,29 @@ def test_a_click_on_the_heatmap_chooses_a_neuron(page):
         const {x_scale, y_scale} = el.bokehView.frame, box = el.bokehView.el.getBoundingClientRect()
         return [box.x + x_scale.compute(left[1] + 2.5 * cell[1]), box.y + y_scale.compute(top[1] + cell[1] / 2)]
     }""")
-    page.mouse.click(x, y)
+    page.mouse.click(x, y, delay=450)
     shows(page, ".dc-controls .dc-trace", "hidden[2]")
+    page.keyboard.press("ArrowLeft")
+    shows(page, ".dc-controls .dc-trace", "hidden[1]")
+
+
+def test_a_listed_neuron_is_chosen_by_a_slow_click_or_by_a_key(page):
+    page.locator("tr[data-pick='2'] td").nth(2).click(delay=450)
+    shows(page, ".dc-controls .dc-trace", "hidden[2]")
+    page.locator(".dct-lists").get_by_role("button", name="neuron 0").first.press("Enter")
+    shows(page, ".dc-controls .dc-trace", "hidden[0]")
+
+
+def test_a_second_edit_joins_one_that_is_still_computing(lone_tab, page):
+    lone_tab.execute(HOLD_EDITS)
+    for neuron in "12":
+        enter(page, "Neuron", neuron)
+        shows(page, ".dc-controls .dc-trace", f"hidden[{neuron}]")
+        press(page, "Switch off")
+    enter(page, "Neuron", "0")
+    shows(page, ".dc-controls .dc-trace", "hidden[0]")
+    lone_tab.execute("dc.Trace.what_if = what_if; release.set()")
+    shows(page, ".dct-effect", "With 2 neurons edited")
 
 
 def test_a_mistake_is_shown_in_the_tab(page):

@@ -70,8 +70,8 @@ def test_a_typed_mistake_can_be_compared_and_a_large_model_waits_for_the_button(
     lab = open_lab(subject)
     lab.wait(), (step := lab.step).wait()
     monkeypatch.setattr("deepcover_lab.network.graph.SMALL", 0)
-    step.numbers[1].value = str(number := int((subject.y != subject.predictions).argmax()))
-    step.wait(), step.nearest.click(), step.wait()
+    step.inputs.numbers[1].value = str(number := int((subject.y != subject.predictions).argmax()))
+    step.wait(), step.inputs.nearest.click(), step.wait()
     assert step.trace.labels[0] == subject.y[number] and not step.why.causes
     step.why.find.click(), step.wait()
     assert [cause.layer for cause in step.why.causes] == [None, *subject.layers[:-1]]

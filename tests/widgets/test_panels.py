@@ -35,7 +35,7 @@ def test_a_regressor_is_stepped_through_with_its_names_kept_as_text(table):
     tab.wait()
     pages = [tab.path.value, tab.heading.value, tab.profile.value, picture(tab.trace)]
     assert all("&lt;b&gt;$x$" in page and HOSTILE not in page for page in pages)
-    tab._edit_buttons[1].click()
+    tab.switch_off.click()
     tab.wait()
     assert tab.trace[HOSTILE].v2[tab.neuron.value] == 0
     assert "With 1 neuron edited" in tab.effect.value

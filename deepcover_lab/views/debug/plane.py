@@ -1,6 +1,7 @@
 """The input plane of a model with two inputs."""
 
 from collections.abc import Sequence
+from html import escape
 
 import numpy as np
 from bokeh.colors import RGB
@@ -9,17 +10,31 @@ from bokeh.models import HoverTool, PlainText, Range1d
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.debug.plane import MAX_BOUNDARIES, SIDE, Plane, whole_window
 from deepcover_lab.network.arrays import Array
-from deepcover_lab.results import Witness
+from deepcover_lab.results import Outcome, Uncoverable
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import EDGES, fill, source
-from deepcover_lab.views.names import pair_names
-from deepcover_lab.views.style import swatch
+from deepcover_lab.views.debug.handles import FRAME, Handles
+from deepcover_lab.views.names import feature_name, pair_name, pair_names
+from deepcover_lab.views.style import heading_html, swatch
 from deepcover_lab.views.tables import section, table_html
 
 MAX_DOTS = 2000
 CLASS_COLOURS = (palette.NEGATIVE, palette.POSITIVE, "#8F7FD8", "#B5A800", "#56B4E9", "#A6761D")
-MAX_LISTED = 8
+MAX_LISTED = 500
+STUCK = "To change sign, {feature} must cross its zero line."
+HOW_TO_READ = {
+    "never positive": STUCK,
+    "never negative": STUCK,
+    "tied": "The two neurons share one zero line, so x1 and x2 cannot lie across it for one of them alone.",
+    "not alone": "Whenever x1 and x2 cross the green line as asked, they also cross another of its layer.",
+}
+ANY_CLAIM = "Wherever you drag x1 and x2 within that scope, this pair will not be among those listed."
+SCOPES = {
+    "everywhere": "The proof is for the legal inputs: the shaded box.",
+    "near the data": "The shaded area is made of a box around each input of the data. "
+    "The proof is for two inputs in one such box.",
+}
 
 
 def class_colour(label: int) -> str:
@@ -36,7 +51,13 @@ class PlaneView:
         (left, bottom), (right, top) = whole_window(subject)
         self._ranges = Range1d(left, right), Range1d(bottom, top)
         self.figure = plot = figure(name="plane", x_range=self._ranges[0], y_range=self._ranges[1], tools="")
-        plot.update(frame_width=420, frame_height=420, toolbar_location=None)
+        plot.update(
+            frame_width=FRAME,
+            frame_height=FRAME,
+            toolbar_location=None,
+            min_border_right=40,
+            min_border_top=14,
+        )
         for axis, name in zip((plot.xaxis, plot.yaxis), subject.columns or "01"):
             axis.axis_label = PlainText(text=f"column “{name}”")
         plot.axis.axis_label_text_font_style = "normal"
@@ -45,7 +66,7 @@ class PlaneView:
         self._lines = source("xs", "ys", "neuron", "dash", "colour", "width", name="boundaries")
         self._boxes = source("left", "bottom", "right", "top", "alpha", name="boxes")
         self._polygon = source("x", "y", name="polygon")
-        self._inputs = source("x", "y", "name", "size", "fill", "rim", "offset", name="inputs")
+        self._scope = source("x", "y", name="scope")
         self._neurons: list[tuple[str, int]] = []
 
         plot.image_rgba("image", "x", "y", "dw", "dh", source=self._regions)
@@ -58,11 +79,8 @@ class PlaneView:
         across, up = subject.samples.flat[:MAX_DOTS].T.astype(float)
         plot.scatter(across, up, size=4, color=colours, line_width=0, alpha=0.8)
         plot.patch("x", "y", source=self._polygon, color=palette.ALERT, fill_alpha=0.4, line_width=2)
-        plot.line("x", "y", source=self._inputs, color=palette.MUTED, line_dash="dotted", line_width=2)
-        dots = plot.scatter("x", "y", source=self._inputs, size="size", fill_color="fill", line_color="rim")
-        names = plot.text("x", "y", "name", source=self._inputs, x_offset="offset", text_align="center")
-        names.glyph.update(text_baseline="middle", text_font_style="bold", text_font_size="14px")
-        dots.level = names.level = "annotation"  # so that the frame does not cut an input on its edge
+        plot.line("x", "y", source=self._scope, color=palette.MUTED, line_width=2)
+        self.handles = Handles(plot)
 
     def draw(self, plane: Plane) -> None:
         (left, bottom), (right, top) = plane.window
@@ -71,6 +89,7 @@ class PlaneView:
         across, up = np.ptp(plane.window, axis=0) / (SIDE - 1)  # each sample is a pixel's centre
         place = {"x": left - across / 2, "y": bottom - up / 2, "dw": across * SIDE, "dh": up * SIDE}
         self._regions.data = {"image": [_shaded(plane)], **{key: [value] for key, value in place.items()}}
+        fill(self._scope, plane.outline.tolist())
         self._neurons = list(plane.boundaries)
         self._lines.data = {
             "xs": [line[:, 0].astype("f4") for line in plane.boundaries.values()],
@@ -82,16 +101,10 @@ class PlaneView:
             **self._strokes([]),
         }
 
-    def mark(self, witnesses: Sequence[Witness]) -> None:
-        strokes = self._strokes(witnesses)
+    def mark(self, pairs: Sequence[Outcome]) -> None:
+        strokes = self._strokes(pairs)
         if strokes["colour"] != self._lines.data["colour"]:
             self._lines.data.update(strokes)
-
-    def place(self, inputs: Array) -> None:
-        """`inputs` is (2, 2): x1, then x2. x1 is the larger, so that both show when they coincide."""
-        looks = {"name": ["x1", "x2"], "size": [18, 11], "fill": ["white", "#222"], "offset": [-22, 20]}
-        looks["rim"] = ["#222", "white"]
-        self._inputs.data = {"x": inputs[:, 0].tolist(), "y": inputs[:, 1].tolist(), **looks}
 
     def outline(self, polygon: Array) -> None:
         fill(self._polygon, polygon.tolist())
@@ -105,9 +118,9 @@ class PlaneView:
         sides = dict(zip(("left", "bottom", "right", "top"), (*low.T, *(low + size).T)))
         self._boxes.data = {**sides, "alpha": alpha.ravel()}
 
-    def _strokes(self, witnesses: Sequence[Witness]) -> dict[str, list]:
-        features = [(found.decision, palette.DECISION) for found in witnesses]
-        features += [(w.condition, palette.CONDITION) for w in witnesses if not w.criterion.whole_layer]
+    def _strokes(self, pairs: Sequence[Outcome]) -> dict[str, list]:
+        features = [(pair.decision, palette.DECISION) for pair in pairs]
+        features += [(pair.condition, palette.CONDITION) for pair in pairs if not pair.criterion.whole_layer]
         marked = {(feature.layer, n): colour for feature, colour in features for n in feature.neurons}
         return {
             "colour": [marked.get(neuron, f"{palette.MUTED}B0") for neuron in self._neurons],
@@ -140,7 +153,27 @@ def covered_html(suite: Suite) -> str:
         )
     more = f"<p class='dc-note'>and {suite.covered - len(rows):,} more</p>" * (suite.covered > len(rows))
     table = table_html([["condition", "decision", "decisive"], *rows])
-    return section(f"{body}, {decisive:,} decisive</p>{table}{more}")
+    listing = f"<div style='max-height:270px;overflow-y:auto' tabindex='0'>{table}{more}</div>"
+    return section(f"{body}, {decisive:,} decisive</p>{listing}")
+
+
+def gap_html(gap: Uncoverable, plane: Plane) -> str:
+    """The proof's reason, and how the picture shows it."""
+    feature, reading = gap.proof.feature, HOW_TO_READ.get(gap.proof.claim, ANY_CLAIM)
+    if reading is STUCK:
+        has_line = (feature.layer, feature.neurons[0]) in plane.boundaries
+        colour = "pink" if feature.layer == gap.decision.layer else "green"
+        reading += (
+            f" That line, in {colour}, lies outside the shade."
+            if has_line
+            else " It has none in this window."
+        )
+    lines = [
+        escape(gap.reason),
+        SCOPES[gap.scope] + " " + escape(reading.format(feature=feature_name(feature))),
+    ]
+    heading = heading_html("Why this pair cannot be covered", pair_name(gap))
+    return section(f"<div role='status'>{heading}<p><b>{lines[0]}</b></p><p>{lines[1]}</p></div>")
 
 
 def _shaded(plane: Plane) -> Array:
@@ -148,5 +181,5 @@ def _shaded(plane: Plane) -> Array:
     labels, places = np.unique(plane.labels, return_inverse=True)
     colours = [RGB.from_hex_string(class_colour(label)) for label in labels]
     pixels = np.array([(c.r, c.g, c.b, 0) for c in colours], np.uint8)[places]
-    pixels[..., 3] = 22 + plane.regions % 67
+    pixels[..., 3] = (22 + plane.regions % 67) * plane.in_scope
     return pixels.view(np.uint32)[..., 0]

@@ -1,4 +1,4 @@
-"""The Step tab's card that explains two different labels."""
+"""The cards that explain why two inputs get different labels, and how two versions differ."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,8 +6,8 @@ from functools import partial
 import ipywidgets as w
 
 from deepcover_lab.debug.cause import Cause
-from deepcover_lab.debug.tracing import Trace
-from deepcover_lab.views.mistakes import causes_html
+from deepcover_lab.debug.tracing import Trace, VersionTrace
+from deepcover_lab.views.debug.mistakes import causes_html, swaps_html
 from deepcover_lab.views.style import heading_html
 from deepcover_lab.widgets.kit.panel import Panel
 from deepcover_lab.widgets.kit.picker import Picker
@@ -25,7 +25,7 @@ class CauseCard(w.VBox):
             "dc-trace"
         )
         self._offer = controls(self.find)
-        title = w.HTML(heading_html("Why the labels differ", "each cause is confirmed by Keras"))
+        title = w.HTML(heading_html("Why the labels differ", "each cause is confirmed by the unedited model"))
         super().__init__([title, self._offer, self.findings])
         self.add_class("dc-card")
 
@@ -33,7 +33,7 @@ class CauseCard(w.VBox):
         """The search runs the model hundreds of times, so a large model waits for the button."""
         self._worker.cancel()
         self._trace, self.causes, self.findings.value = trace, [], ""
-        differ = trace.labels is not None and trace.labels[0] != trace.labels[1]
+        differ = not trace.version and trace.labels is not None and trace.labels[0] != trace.labels[1]
         set_visible(self, differ)
         set_visible(self._offer, True)
         if differ and trace.subject.network.is_small:
@@ -49,7 +49,33 @@ class CauseCard(w.VBox):
         def found(cause: Cause) -> None:
             self.causes.append(cause)
             self.findings.value = causes_html(self._trace, self.causes)
+            if cause.layer is None:
+                self._panel.reveal(self)
             self._search(layers[1:])
 
         if layers:
             self._panel.work(partial(self._trace.cause, layers[0]), found, self._worker)
+
+
+class SwapCard(w.VBox):
+    """For a trace of two versions. `on_pick` gets the layers that the user wants as in the old one."""
+
+    def __init__(self, panel: Panel, on_pick: Callable[[tuple[str, ...]], object]) -> None:
+        self._panel, self._worker = panel, panel.new_worker()
+        self.findings = Picker(panel.guarded(lambda place: on_pick(self._choices[place])))
+        super().__init__(
+            [w.HTML(heading_html("Where the versions part")), self.findings.add_class("dc-trace")]
+        )
+        self.add_class("dc-card")
+
+    def show(self, trace: Trace) -> None:
+        self._worker.cancel()
+        set_visible(self, isinstance(trace, VersionTrace))
+        if isinstance(trace, VersionTrace):
+            self.findings.value = "Trying each old layer…"
+            self._panel.work(partial(swaps_html, trace), partial(self._found, trace), self._worker)
+
+    def _found(self, trace: VersionTrace, html: str) -> None:
+        self._choices = [*((layer,) for layer in trace.layers), trace.restoring]
+        self.findings.value = html
+        self._panel.reveal(self)

@@ -1,0 +1,1 @@
+"""What the Step, Mistakes and Plane tabs draw."""
