@@ -1,4 +1,5 @@
 from .coverage.measure.measuring import compare as compare, measure as measure
+from .coverage.mutation.scoring import MutationScore as MutationScore, mutation_score as mutation_score
 from .coverage.one_pair import cover as cover
 from .coverage.suite import Suite as Suite, load_suite as load_suite
 from .coverage.sweep.generating import generate as generate

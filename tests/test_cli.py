@@ -1,13 +1,16 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from networks import dense, normal
 
 import deepcover_lab as dc
 from deepcover_lab.cli import as_flag, commands, gates, main
@@ -71,12 +74,98 @@ def test_any_figure_can_gate_a_job_and_every_broken_limit_is_named(run):
     code, _, err = run("report", "run.npz", "--min", "accuracy=100%", "--max", "adversarial-inputs=0")
     assert code == 1 and "below --min accuracy=100%" in err and "above --max adversarial-inputs=0" in err
     assert run("check", "run.npz", *CANCER, *(f"--min={name}=0" for name in gates.OF_A_REPLAY))[0] == 0
-    assert run("check", "run.npz", *CANCER, "--max", "still_adversarial=0")[0] == 1
+    assert "0 for any model" in run("check", "run.npz", *CANCER, "--max", "still_adversarial=0")[2]
 
 
-def test_a_limit_on_a_missing_figure_does_not_pass(run):
-    code, _, err = run("measure", *CANCER, "--max", "adversarial_share=5%")
-    assert code == 2 and "has no adversarial_share" in err
+def test_a_limit_that_cannot_apply_is_refused(run):
+    regressor = dense(0, (4,), outputs=1)
+    regressor.save("regressor.keras")
+    np.save("x.npy", normal(0, 40, (4,)))
+    dc.measure(dc.Subject(regressor, "x.npy")).save("values.npz")
+    dc.generate(dc.example("toy"), path="stopped.npz", cancelled=lambda: True)
+    for message, *arguments in [
+        ("has no adversarial_share", "measure", *CANCER, "--max", "adversarial_share=5%"),
+        ("has no not_found", "report", "values.npz", "--max", "not_found=0"),
+        ("unfinished", "report", "stopped.npz", "--max", "not_found=0"),
+        ("a regressor", "check", "values.npz", "regressor.keras", "--max", "mislabelled=0"),
+        ("a regressor", "generate", "regressor.keras", "x.npy", "--max", "error_inputs=0"),
+        ("has no accuracy", "generate", "regressor.keras", "x.npy", "--min", "accuracy=1%"),
+    ]:
+        code, out, err = run(*arguments)
+        assert (code, out) == (2, "") and message in err
+    assert run("check", "values.npz", "regressor.keras", "--fail-under", 100)[0] == 0
+
+
+def test_a_samples_coverage_is_printed_and_gated_as_an_estimate(run):
+    code, out, err = run("measure", "--example", "mnist", "--sample", 200, "--fail-under", 25)
+    assert code == 1 and "estimate for all" in out and "interval" in out and "estimated at" in err
+
+
+def test_check_fails_when_a_right_label_is_lost_unless_the_user_sets_a_limit(run):
+    run("generate", *CANCER, "--sample", 10, "-o", "run.npz")
+    model = dc.example("cancer").model
+    model.layers[-1].set_weights([weights[..., ::-1] for weights in model.layers[-1].get_weights()])
+    model.save("swapped.keras")
+    code, out, err = run("check", "run.npz", "swapped.keras", "--fail-under", 10, "--json")
+    assert code == 1 and "regressed is 20" in err and "share is" not in err
+    assert {(row["before"], row["after"]) for row in json.loads(out)["changes"]} <= {
+        ("benign", "malignant"),
+        ("malignant", "benign"),
+    }
+    assert run("check", "run.npz", "swapped.keras", "--max", "relabelled=20")[0] == 0
+
+
+def test_mutate_gives_the_librarys_score_beside_the_plain_one(run):
+    run("generate", *CANCER, "--sample", 10, "--goal", "sensitive", "-o", "run.npz")
+    score = dc.mutation_score(dc.example("cancer"), dc.load_suite("run.npz"), 40, 1)
+    command = ["mutate", "run.npz", *CANCER, "--mutants", 40, "--seed", 1]
+    code, out, _ = run(*command, "--json", "--min", f"score={score.score}")
+    assert code == 0 and json.loads(out).items() >= score.summary.items() and score.survivors
+    code, out, _ = run(*command, "--fail-under", 100)
+    assert code == 1 and f"{score.plain:.2%}" in out and repr(score.survivors[0]) in out
+
+
+def test_a_one_hot_group_reaches_the_search_and_what_cannot_move_is_named(run):
+    dense(0, (4,)).save("model.keras")
+    table = pd.DataFrame(np.c_[normal(0, 60, (2,)), np.eye(3)[np.arange(60) % 3, :2]], columns=[*"abcd"])
+    table.to_csv("table.csv", index=False)
+    command = ["generate", "model.keras", "table.csv", "--categories", "c,d", "--sample", 8]
+    assert "'c', 'd' could not move" in run(*command)[1]
+    assert run(*command, "--radius", 1, "-o", "run.npz")[0] == 0
+    assert {tuple(row) for row in dc.load_suite("run.npz").inputs[:, 2:]} == {(0, 0), (1, 0), (0, 1)}
+    assert "'e'" in run(*command, "--categories", "a,e")[2]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_a_full_disk_stops_the_sweep_and_is_no_success(run):
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, limits[1]))
+    try:
+        code, out, err = run("generate", "--example", "mnist", "--sample", 200, "-o", "run.npz")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (code, out) == (2, "") and "could not be saved" in err and "Stopped" in err
+
+
+def test_a_suite_that_was_saved_elsewhere_is_no_success(run, monkeypatch, tmp_path):
+    os.mkdir("gone")
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    record = sweep.Run.record
+    monkeypatch.setattr(sweep.Run, "record", lambda *a: (shutil.rmtree("gone", True), record(*a)))
+    code, out, err = run("generate", *CANCER, "--sample", 5, "-o", "gone/run.npz", "--json")
+    file = json.loads(out)["file"]
+    assert code == 2 and file in err and dc.load_suite(file).complete
+
+
+def test_output_fits_a_pipe_in_windows_code_page():
+    dc.measure(dc.Subject(dense(0, (4,)), normal(0, 40, (4,)), name="模型")).save("run.npz")
+    code = "import sys, deepcover_lab.cli as c; sys.exit(c.main(['report', 'run.npz']))"
+    out = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert b"h1 -> h2" in out and rb"\u6a21" in out
 
 
 def test_the_advice_in_a_refusal_works_as_typed(run, digits):
@@ -157,6 +246,10 @@ def test_light_commands_load_nothing_heavy(arguments, absent):
         (["measure", *CANCER, "-c", "SV", "--g", "boundary"], "pass --reference,"),
         (["generate", *CANCER, "--goal", "closet"], "Did you mean 'closest'"),
         (["generate", *CANCER, "--out", "nowhere/run.npz"], "cannot be saved"),
+        (["generate", *CANCER, "--out", "~nobody-here/run.npz"], "cannot be saved"),
+        (["measure", *CANCER, "--out", "~nobody-here/run.npz"], "cannot be saved"),
+        (["measure", "~nobody-here/m.keras", "x.npy"], "There is no file"),
+        (["measure", *CANCER, "--fail-under", "0.99"], "Write 99%"),
         (["generate", *CANCER, "--fail-under", "101"], "from 0 to 100"),
         (["generate", *CANCER, "--max", "adversarial_share=40"], "0.4 or 40%"),
         (["generate", *CANCER, "--max", "not_found=4%"], "is a count"),

@@ -2,7 +2,9 @@
 
 import shlex
 import sys
+import warnings
 from collections.abc import Sequence
+from typing import Any
 
 from deepcover_lab.cli.parser import INTERRUPTED, MISTAKE, build_parser
 from deepcover_lab.cli.text import printable
@@ -21,14 +23,23 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         from deepcover_lab.cli import commands
 
-        return getattr(commands, f"run_{options.command or 'tutorials'}")(options)
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            return getattr(commands, f"run_{options.command or 'tutorials'}")(options)
     except (InputError, OSError) as error:
-        message = error.worded(as_flag) if isinstance(error, InputError) else str(error)
-        print("deepcover-lab:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+        _complain(error.worded(as_flag) if isinstance(error, InputError) else str(error))
         return MISTAKE
     except KeyboardInterrupt:
-        print("deepcover-lab: interrupted.", file=sys.stderr)
+        _complain("interrupted.")
         return INTERRUPTED
+
+
+def _complain(message: str) -> None:
+    print("deepcover-lab:", "\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    _complain(f"warning: {message}")
 
 
 def as_flag(option: Option) -> str:
@@ -37,4 +48,8 @@ def as_flag(option: Option) -> str:
     values = (
         option.value if isinstance(option.value, list) else [option.python.partition("=")[2] or option.value]
     )
-    return flag if option.value is None else f"{flag} {shlex.quote(','.join(map(str, values)))}"
+    return (
+        flag
+        if option.value is None or option.value is True
+        else f"{flag} {shlex.quote(','.join(map(str, values)))}"
+    )

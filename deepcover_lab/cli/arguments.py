@@ -1,5 +1,6 @@
 """From a command's options to the library's arguments."""
 
+import os
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from deepcover_lab.errors import InputError
 PAIRS = ("layers", "features", "top_k", "sample", "seed")
 SUBJECT = (
     *("scale", "offset", "label", "columns", "first_label", "class_names"),
-    *("resolution", "fixed", "output", "head"),
+    *("resolution", "fixed", "categories", "output", "head", "trust_scale"),
 )
 
 
@@ -37,7 +38,7 @@ def subject_call(options: Namespace) -> tuple[str, list[str], dict[str, Any]]:
             raise InputError("Give --value-range once for all values, or once for each of some columns.")
         keywords["value_range"] = ranges.get(None, ranges)
     paths = given(options, "model", "data", "labels").values()
-    return "Subject", [str(Path(path).expanduser().absolute()) for path in paths], keywords
+    return "Subject", [str(Path(os.path.expanduser(path)).absolute()) for path in paths], keywords
 
 
 def subject_of(options: Namespace) -> Any:

@@ -3,18 +3,21 @@
 import contextlib
 import os
 import sys
+import warnings
 from argparse import Namespace
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import deepcover_lab as dc
-from deepcover_lab.cli import printing
+from deepcover_lab.cli import gates, printing
 from deepcover_lab.cli.arguments import PAIRS, criterion_of, given, subject_call, subject_of
 from deepcover_lab.cli.launch import DEFAULT_FOLDER, launch
 from deepcover_lab.cli.parser import DONE, FAILED, INTERRUPTED
 from deepcover_lab.cli.text import printable
+from deepcover_lab.coverage.saving import resolved
 from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.sweep.checkpoint import Checkpoint, UnsavedWarning
 from deepcover_lab.errors import InputError, check_count
 
 
@@ -40,9 +43,11 @@ def run_measure(options: Namespace) -> int:
     for name, width in widths.items():
         check_count(f"--{name.replace('_', '-')}", width)
     if "out" in options:
-        _check_replaceable(Path(options.out).expanduser())
+        _check_replaceable(resolved(options.out))
     with _stdout_kept_clean():
-        suite = dc.measure(subject_of(options), criterion, **given(options, *PAIRS, "reference"))
+        suite = dc.measure(
+            _gated_subject(options, is_searched=False), criterion, **given(options, *PAIRS, "reference")
+        )
         if "out" in options:
             suite.save(options.out)
             _say(f"Saved {options.out}.")
@@ -50,51 +55,100 @@ def run_measure(options: Namespace) -> int:
     _show(suite, options, neighbours=printing.records(neighbours))
     if not options.json:
         printing.print_neighbours(neighbours)
-    return _verdict(printing.suite_json(suite), options)
+    return _verdict(printing.suite_json(suite), options.gates)
 
 
 def run_generate(options: Namespace) -> int:
     criterion, path = criterion_of(options), getattr(options, "out", None)
     settings = given(options, *PAIRS, "goal", "radius", "starts", "method", "workers")
-    with _stdout_kept_clean():
-        subject = subject_of(options)
-        fill = dc.load_suite(options.fill, subject) if "fill" in options else None
-        suite = dc.generate(
-            subject, criterion, fill=fill, path=path, progress=sys.stderr.isatty(), **settings
-        )
-    if not suite.complete and path is None:
-        path = next(name for n in count(1) if not os.path.lexists(name := f"interrupted-{n}.npz"))
-        suite.save(path)
-    _show(suite, options, file=path)
+    warnings.simplefilter(
+        "error", UnsavedWarning
+    )  # unlike a notebook, a command has no other place for its work
+    try:
+        with _stdout_kept_clean():
+            subject = _gated_subject(options, is_searched=True)
+            fill = dc.load_suite(options.fill) if "fill" in options else None
+            suite = dc.generate(subject, criterion, fill=fill, path=path, **settings)
+        if not suite.complete and path is None:
+            path = next(name for n in count(1) if not os.path.lexists(name := f"interrupted-{n}.npz"))
+            suite.file = Checkpoint(resolved(path)).save(suite)
+    except UnsavedWarning as failure:
+        raise InputError(
+            f"{failure} Stopped. Make room, or choose another --out, and run it again."
+        ) from None
+    is_misplaced = path is not None and suite.file != resolved(path)
+    file = str(suite.file) if is_misplaced else path
+    _show(suite, options, file=file)
     if not suite.complete:
-        _say(f"Interrupted. The work is saved: to carry on, run the same command with --out {path}")
+        _say(f"Interrupted. The work is saved: to carry on, run the same command with --out {file}")
         return INTERRUPTED
-    return _verdict(printing.suite_json(suite), options)
+    if is_misplaced:
+        raise InputError(
+            f"The suite could not be saved to {path}. It is whole in {file}: move it from there."
+        )
+    return _verdict(printing.suite_json(suite), options.gates)
 
 
 def run_check(options: Namespace) -> int:
     if ("model" in options) == ("example" in options):
         raise InputError("Give the MODEL to check the suite on, or else --example.")
     suite = dc.load_suite(options.suite)
+    has_classes = bool(suite.metadata.class_names)
+    gates.check_apply(options.gates, is_searched=True, has_classes=has_classes, has_accuracy=False)
     with _stdout_kept_clean():
         replay = suite.replay(options.model if "model" in options else dc.example(options.example).model)
     if options.json:
-        printing.print_json(replay.summary | {"suite": printing.suite_json(replay.suite)})
+        more = {"changes": printing.records(replay.changes()), "suite": printing.suite_json(replay.suite)}
+        printing.print_json(replay.summary | more)
     else:
         printing.print_replay(replay)
-    return _verdict(replay.summary, options)
+        printing.print_changes(replay, options.suite, getattr(options, "model", None))
+    gated = {gate.figure for gate in options.gates}
+    if "still_adversarial" in gated and not replay.summary["were_adversarial"]:
+        _say("The suite has no input that is known to be an error, so still_adversarial is 0 for any model.")
+        gated.remove("still_adversarial")
+    is_guarded = gated.intersection(gates.OF_LABELS) or not has_classes
+    return _verdict(replay.summary, options.gates + ([] if is_guarded else [gates.NO_REGRESSION]))
+
+
+def run_mutate(options: Namespace) -> int:
+    suite = dc.load_suite(options.suite)
+    with _stdout_kept_clean():
+        score = dc.mutation_score(subject_of(options), suite, **given(options, "mutants", "seed"))
+    if options.json:
+        printing.print_json(printing.mutation_json(score))
+    else:
+        printing.print_mutation(score)
+    return _verdict(score.summary, options.gates) if score.complete else INTERRUPTED
 
 
 def run_report(options: Namespace) -> int:
     suite = dc.load_suite(options.suite)
+    gates.check_apply(
+        options.gates,
+        is_searched=suite.kind == "generate",
+        has_classes=bool(suite.metadata.class_names),
+        has_accuracy=suite.metadata.accuracy is not None,
+    )
+    if options.gates and not suite.complete:
+        raise InputError(
+            f"{options.suite} is an unfinished sweep, so no limit can be checked. Resume it first."
+        )
     page = getattr(options, "out", Path(options.suite).with_suffix(".html"))
     written = {"report": str(dc.write_report(suite, page, **given(options, "witnesses")))}
     _say(f"Wrote {written['report']}.")
     if "images" in options:
         written["index"] = str(dc.write_images(suite, options.images))
-        _say(f"Wrote {len(suite.inputs):,} inputs, listed in {written['index']}.")
+        _say(f"Wrote {len(suite.rows):,} inputs, listed in {written['index']}.")
     _show(suite, options, **written)
-    return _verdict(printing.suite_json(suite), options)
+    return _verdict(printing.suite_json(suite), options.gates)
+
+
+def _gated_subject(options: Namespace, is_searched: bool) -> Any:
+    subject = subject_of(options)
+    facts = {"has_classes": bool(subject.class_names), "has_accuracy": subject.accuracy is not None}
+    gates.check_apply(options.gates, is_searched=is_searched, **facts)
+    return subject
 
 
 def _show(suite: Suite, options: Namespace, **more: Any) -> None:
@@ -104,8 +158,8 @@ def _show(suite: Suite, options: Namespace, **more: Any) -> None:
         printing.print_suite(suite)
 
 
-def _verdict(figures: dict[str, Any], options: Namespace) -> int:
-    complaints = [complaint for gate in options.gates if (complaint := gate.complaint(figures))]
+def _verdict(figures: dict[str, Any], limits: list[gates.Gate]) -> int:
+    complaints = [complaint for gate in limits if (complaint := gate.complaint(figures))]
     for complaint in complaints:
         _say(complaint)
     return FAILED if complaints else DONE
@@ -128,7 +182,7 @@ def _say(message: str) -> None:
 
 
 def _folder(options: Namespace) -> Path:
-    return Path(getattr(options, "dir", DEFAULT_FOLDER)).expanduser()
+    return Path(os.path.expanduser(getattr(options, "dir", DEFAULT_FOLDER)))
 
 
 def _jupyter_args(options: Namespace) -> list[str]:

@@ -7,10 +7,14 @@ from deepcover_lab.cli import text
 from deepcover_lab.errors import InputError
 from deepcover_lab.typed import number
 
-OF_A_SUITE = ["coverage", "accuracy", "decision_coverage", "decisive_share", "adversarial_share"]
-OF_A_SUITE += ["median_distance", "max_distance", "covered", "not_found", "adversarial_inputs"]
-OF_A_REPLAY = ["share", "hold", "relabelled", "mislabelled", "still_adversarial"]
-SHARES = ("accuracy", "coverage", "share", "distance")  # how the name of a figure from 0 to 1 ends
+OF_A_SUITE = ["coverage", "settled", "accuracy", "decision_coverage", "decisive_share", "sensitive_share"]
+OF_A_SUITE += ["adversarial_share", "adversarial_inputs", "error_inputs"]
+OF_A_SUITE += ["median_distance", "max_distance", "covered", "not_found", "uncoverable", "open"]
+OF_LABELS = ["regressed", "relabelled", "mislabelled", "still_adversarial"]
+OF_A_REPLAY = ["share", "hold", *OF_LABELS]
+OF_GENERATED_LABELS = ["sensitive_share", "adversarial_share", "adversarial_inputs", "error_inputs"]
+OF_MUTANTS = ["score", "survivors"]
+SHARES = ("accuracy", "coverage", "settled", "score", "share", "distance")  # how a share's name ends
 
 
 class Gate(NamedTuple):
@@ -36,14 +40,38 @@ class Gate(NamedTuple):
     @classmethod
     def fail_under(cls, figure: str, typed: str) -> "Gate":
         percent = text.percentage(typed)
+        if 0 < percent <= 1 and not typed.endswith("%"):
+            raise InputError(
+                f"this takes a percentage. Write {100 * percent:g}%, or {percent:g}% if you mean that."
+            )
         return cls(figure, percent / 100, True, f"--fail-under {percent:g}%")
 
     def complaint(self, figures: Mapping[str, Any]) -> str | None:
         """None if the figure is within the limit."""
         if (value := figures[self.figure]) is None:
-            raise InputError(f"This result has no {self.figure}, so {self.given_as} cannot be checked.")
+            raise self.refusal("")
         excess = round(self.limit - value if self.is_floor else value - self.limit, 12)
         if excess <= 0:
             return None
         shown = f"{100 * value:.6g}%" if self.figure.endswith(SHARES) else f"{value:,}"
+        if figures.get(f"{self.figure}_low") is not None:
+            shown = f"estimated at {shown}"
         return f"Failed: {self.figure} is {shown}, {'below' if self.is_floor else 'above'} {self.given_as}."
+
+    def refusal(self, cause: str) -> InputError:
+        return InputError(f"This result has no {self.figure}{cause}, so {self.given_as} cannot be checked.")
+
+
+NO_REGRESSION = Gate("regressed", 0, False, "the default, --max regressed=0")
+
+
+def check_apply(gates: Sequence[Gate], *, is_searched: bool, has_classes: bool, has_accuracy: bool) -> None:
+    """Refuses, before any work is done, a limit that could never be broken."""
+    causes = {} if has_accuracy else {"accuracy": "the data has no classes to score against"}
+    if not is_searched:
+        causes |= dict.fromkeys([*OF_GENERATED_LABELS, "not_found", "uncoverable"], "nothing is searched for")
+    if not has_classes:
+        causes |= dict.fromkeys(OF_GENERATED_LABELS + OF_LABELS, "the model is a regressor")
+    for gate in gates:
+        if gate.figure in causes:
+            raise gate.refusal(f", as {causes[gate.figure]}")

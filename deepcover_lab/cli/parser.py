@@ -39,18 +39,27 @@ class Parser(argparse.ArgumentParser):
 def build_parser() -> argparse.ArgumentParser:
     parser = Parser(
         prog="deepcover-lab",
-        description="MC/DC-style coverage for Keras models. With no command, opens the tutorials in JupyterLab.",
+        description="MC/DC-style coverage for neural networks. With no command, opens the tutorials in JupyterLab.",
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {version('deepcover-lab')}")
     parser.set_defaults(command=None)
     _server(parser)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
     replay_results = partial(_results, figures=gates.OF_A_REPLAY)
+    mutant_results = partial(_results, figures=gates.OF_MUTANTS)
     for name, purpose, *groups in (
         ("open", "open a model and its data in the lab", _subject, _server),
         ("measure", "count the pairs that the data already covers", _subject, _pairs, _measuring, _results),
         ("generate", "search for new tests", _subject, _pairs, _searching, _results),
         ("check", "replay a saved suite on a model", _suite, _other_model, replay_results),
+        (
+            "mutate",
+            "count the small faults that a suite catches",
+            _suite,
+            _subject,
+            _mutating,
+            mutant_results,
+        ),
         ("report", "write a saved suite as an HTML page, and as PNG files", _suite, _files, _results),
     ):
         description = f"{purpose[0].upper()}{purpose[1:]}."
@@ -87,8 +96,8 @@ def _server(parser: Parser) -> None:
 
 
 def _subject(parser: Parser) -> None:
-    add = _adder(parser.add_argument_group("model and data"))
-    add("MODEL", "a .keras or .h5 file", nargs="?")
+    add = _adder(group := parser.add_argument_group("model and data"))
+    add("MODEL", "a .keras, .h5 or .onnx file", nargs="?")
     add("DATA", "a .npy, .npz, IDX or CSV file, or a folder of images", nargs="?")
     add("--example NAME", "a built-in model with its data, such as mnist, in place of both")
     add("--scale SCALE", "the model gets x * scale + offset: 1/255, or a,b,c by channel", typed.numbers)
@@ -102,8 +111,12 @@ def _subject(parser: Parser) -> None:
     add("--value-range --range [COLUMN=]LOW:HIGH", legal, text.column_range, action="append")
     add("--resolution STEP", "a value's smallest step; 0 is continuous (default: the data's)", typed.numbers)
     add("--fixed A,B", "columns or pixels that must not move", text.columns, action="extend")
+    add("--categories A,B,C", "the columns of a one-hot group; repeatable", text.columns, action="append")
     add("--output NAME", "which of a model's several outputs to test", text.name_or_number)
-    add("--head HEAD", "classes or regression (default: as the last layer suggests)")
+    add("--head HEAD", "classes, lowest (output is the label) or regression (default: by the last layer)")
+    group.add_argument(
+        "--trust-scale", action="store_true", help="keep a scale that scores far below another"
+    )
 
 
 def _pairs(parser: Parser) -> None:
@@ -134,11 +147,14 @@ def _measuring(parser: Parser) -> None:
 
 def _searching(parser: Parser) -> None:
     add = _adder(parser.add_argument_group("searching"))
-    add("--goal GOAL", "closest (the default), decisive or adversarial")
+    add(
+        "--goal GOAL",
+        "decisive (the default, but a resumed file keeps its own), closest, adversarial or sensitive",
+    )
     add("--radius R", "the largest change of a value, as a share of its range (default: 0.1)", typed.number)
     add("--starts STARTS", "nearest (the default), or random to compare models")
     add("--method METHOD", "auto (the default), lp or gradient")
-    add("--fill SUITE", "keep this suite's witnesses, and search only its gaps")
+    add("--fill SUITE", "keep this suite's witnesses, and search its gaps and those that miss --goal")
     add("--workers N", "processes to search with (default: all cores, where that pays)", int)
     add("--out -o SUITE", "save to this .npz file as it runs; the same command resumes")
 
@@ -149,8 +165,14 @@ def _suite(parser: Parser) -> None:
 
 def _other_model(parser: Parser) -> None:
     add = _adder(parser)
-    add("MODEL", "a .keras or .h5 file, such as a retrained one", nargs="?")
+    add("MODEL", "a .keras, .h5 or .onnx file, such as a retrained one", nargs="?")
     add("--example NAME", "a built-in model, in place of MODEL")
+
+
+def _mutating(parser: Parser) -> None:
+    add = _adder(parser.add_argument_group("faults"))
+    add("--mutants N", "how many faulty copies of the model to try (default: 400)", int)
+    add("--seed N", "for the faults, and for the plain inputs beside the suite's (default: 0)", int)
 
 
 def _files(parser: Parser) -> None:

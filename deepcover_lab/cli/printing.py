@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from rich import box
@@ -11,16 +11,16 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from deepcover_lab.cli.text import printable
+from deepcover_lab.coverage.mutation.scoring import MutationScore
+from deepcover_lab.coverage.replay import Replay
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.summary import percent
 from deepcover_lab.views import tables
 
-if TYPE_CHECKING:
-    from deepcover_lab.coverage.replay import Replay
-
+LISTED = 5
 RETRAINED = (
-    "Witnesses lie close to where signs change, so any retraining undoes most of them, even a good one. "
-    "For a retrained model's coverage, run generate on it."
+    "Witnesses lie close to where signs change, so even harmless rounding undoes most of them. "
+    "Judge a model by the labels, and for its coverage run generate on it."
 )
 
 
@@ -38,6 +38,10 @@ def suite_json(suite: Suite) -> dict[str, Any]:
         **suite.summary,
         "not_found": len(suite.not_found),
         "pending": suite.pending,
+        "gaps": [{"status": g.status, "pairs": len(g.results), "reason": g.reason} for g in suite.gaps()],
+        "immovable": suite.immovable,
+        "opaque": suite.metadata.opaque,
+        "notes": suite.notes,
         "layers": records(suite.by_layer()),
     }
 
@@ -51,8 +55,7 @@ def records(frame: pd.DataFrame) -> list[dict[Any, Any]]:
 def print_suite(suite: Suite) -> None:
     accuracy = "" if suite.metadata.accuracy is None else f" (accuracy {percent(suite.metadata.accuracy)})"
     _print_table(tables.title(suite) + accuracy, tables.suite_rows(suite))
-    if gaps := tables.gaps(suite):
-        print(gaps)
+    _print_lines(tables.gaps(suite), *(f"  {gap}" for gap in suite.gaps()[:LISTED]), *suite.notes)
 
 
 def print_neighbours(frame: pd.DataFrame) -> None:
@@ -64,22 +67,61 @@ def print_neighbours(frame: pd.DataFrame) -> None:
         print("Add --reference for boundary and multisection coverage.")
 
 
-def print_replay(replay: "Replay") -> None:
+def print_replay(replay: Replay[Suite]) -> None:
     counts = replay.summary
     _print_table(
         f"{replay.suite.criterion}, with the witnesses that still hold", tables.suite_rows(replay.suite)
     )
+    _print_lines(replay.suite.coverage_note)
     print(f"{counts['hold']:,} of {counts['witnesses']:,} witnesses hold ({percent(replay.share)}).")
-    if replay.original.metadata.class_names:
-        print(f"{counts['relabelled']:,} have a changed label, and {counts['mislabelled']:,} a wrong one.")
-        print(f"{counts['still_adversarial']:,} of {counts['were_adversarial']:,} are still adversarial.")
     if replay.share < 0.5:
         print(RETRAINED)
+    if replay.original.metadata.class_names:
+        print(f"{counts['relabelled']:,} have a changed label, and {counts['mislabelled']:,} a wrong one.")
+        print(f"{counts['regressed']:,} have lost a right label (regressed).")
+    if counts["were_adversarial"]:
+        print(f"{counts['still_adversarial']:,} of {counts['were_adversarial']:,} are still adversarial.")
 
 
-def _print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
-    """The last row is the total. Text keeps rich from reading a name as markup."""
-    headings = [heading.replace(" ", "\n") for heading in rows[0]]
+def print_changes(replay: Replay[Suite], suite_file: str, model_file: str | None) -> None:
+    """The first inputs whose label changed, and how to follow one through both versions of the model."""
+    if (changes := replay.changes().fillna("unknown")).empty:
+        return
+    rows = [[str(number), *labels] for number, *labels, _ in changes.head(LISTED).itertuples()]
+    print()
+    title = f"Inputs whose label changed: {len(changes):,}"
+    _print_table(title, [["input", "before", "after", "truth"], *rows], has_total=False)
+    _print_lines(
+        "To see where the two versions part, with `subject` made from the earlier model:",
+        f"  dc.trace(subject, dc.load_suite({suite_file!r}).inputs[{changes.index[0]}], other={model_file or ...!r})",
+    )
+
+
+def mutation_json(score: MutationScore) -> dict[str, Any]:
+    missed = [{"kind": m.kind, "layer": m.layer, "fault": m.fault} for m in score.survivors]
+    parts = {"kinds": records(score.by_kind()), "layers": records(score.by_layer()), "missed": missed}
+    return score.summary | {"complete": score.complete} | parts
+
+
+def print_mutation(score: MutationScore) -> None:
+    figures = [*score.by_kind().itertuples(), ("all", len(score.mutants), score.score, score.plain)]
+    rows = [[str(kind), f"{count:,}", *map(percent, shares)] for kind, count, *shares in figures]
+    title = f"Faults caught by {score.inputs:,} inputs of the suite, and by {score.plain_inputs:,} plain ones"
+    _print_table(title, [["fault", "mutants", "suite", "plain"], *rows])
+    if survivors := score.survivors:
+        _print_lines(
+            f"The suite missed {len(survivors):,}, such as:", *(f"  {m}" for m in survivors[:LISTED])
+        )
+
+
+def _print_lines(*lines: str) -> None:
+    for line in filter(None, lines):
+        print(printable(line))
+
+
+def _print_table(title: str, rows: Sequence[Sequence[str]], has_total: bool = True) -> None:
+    """The first row holds the headings. Text keeps rich from reading a name as markup."""
+    headings = [printable(heading).replace(" ", "\n") for heading in rows[0]]
     figures = (Column(heading, justify="right", no_wrap=True) for heading in headings[1:])
     table = Table(
         Column(headings[0], overflow="fold"),
@@ -89,7 +131,9 @@ def _print_table(title: str, rows: Sequence[Sequence[str]]) -> None:
         padding=(0, 1, 0, 0),
     )
     for row in rows[1:]:
-        table.add_row(*(Text(printable(cell)) for cell in row), style="bold" if row is rows[-1] else None)
+        table.add_row(
+            *(Text(printable(cell)) for cell in row), style="bold" if has_total and row is rows[-1] else None
+        )
     console = Console()
     console.width = max(console.width, 80) if console.is_terminal else 200  # a figure is never cut short
     console.print(Text(printable(title), "bold"), soft_wrap=True)

@@ -1,10 +1,13 @@
 """Reads the values of options from text, and makes text safe to print. Nothing is evaluated."""
 
 import re
+import sys
 from typing import Any
 
 from deepcover_lab.errors import InputError
 from deepcover_lab.typed import names, number
+
+PLAIN_SIGNS = {"→": "->", "–": "-", "≈": "~"}
 
 
 def percentage(text: str) -> float:
@@ -45,5 +48,15 @@ def part(kinds: list[Any], text: str) -> Any:
 
 
 def printable(text: str) -> str:
-    """Control characters are spelt out, so that a name cannot steer the terminal."""
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    """Control characters are spelt out, so that a name cannot steer the terminal.
+
+    So is whatever the output cannot encode: on Windows a pipe has the ANSI code page.
+    """
+    encoding = sys.stdout.encoding or "utf-8"
+
+    def shown(letter: str) -> str:
+        if letter.isprintable() and letter.encode(encoding, "ignore"):
+            return letter
+        return PLAIN_SIGNS.get(letter, ascii(letter)[1:-1])
+
+    return "".join(map(shown, text))

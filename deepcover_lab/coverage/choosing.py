@@ -1,7 +1,8 @@
 """Which pairs a suite is about. They are counted and sampled without being listed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,6 +39,9 @@ class Features:
             self._made[number] = Feature(self.layer, tuple(neurons))
         return self._made[number]
 
+    def only(self, numbers: Array) -> "Features":
+        return Features(self.layer, self.size, self.table[numbers])
+
     def members(self) -> sparse.csr_array:
         """(features, neurons of the layer)."""
         table = self.table if self.table.size else np.arange(self.size)[None]
@@ -52,6 +56,7 @@ class Block:
     conditions: Features
     decisions: Features
     wiring: Wiring
+    sampled_from: int | None = None  # so many pairs
 
     @property
     def layers(self) -> tuple[str, str]:
@@ -64,9 +69,28 @@ class Block:
         numbers = zip(conditions.tolist(), decisions.tolist())
         return [(self.conditions[c], self.decisions[d]) for c, d in numbers]
 
-    def only(self, conditions: Array, decisions: Array) -> "Block":
-        shape = len(self.conditions), len(self.decisions)
-        return Block(self.conditions, self.decisions, Wiring.of_pairs(conditions, decisions, shape))
+    def in_order(self, most: int | None = None) -> tuple[Array, Array]:
+        """The pairs' conditions and decisions, condition by condition."""
+        count = self.wiring.total if most is None else min(most, self.wiring.total)
+        conditions, decisions = self.wiring.pairs(np.arange(count))
+        order = np.lexsort((decisions, conditions))
+        return conditions[order], decisions[order]
+
+    def only(self, conditions: Array, decisions: Array, sampled_from: int) -> "Block":
+        wiring = Wiring.of_pairs(conditions, decisions, (len(self.conditions), len(self.decisions)))
+        return replace(self, wiring=wiring, sampled_from=sampled_from)
+
+    @cached_property
+    def compact(self) -> "Block":
+        """The same pairs, without the features that are in none."""
+        decisions = np.flatnonzero(self.wiring.counts)
+        groups, group = np.unique(self.wiring.group[decisions], return_inverse=True)
+        reads = self.wiring.reads[groups]
+        conditions = np.flatnonzero(np.bincount(reads.indices))
+        wiring = Wiring(group, reads[:, conditions])
+        return Block(
+            self.conditions.only(conditions), self.decisions.only(decisions), wiring, self.sampled_from
+        )
 
 
 @dataclass(frozen=True)
@@ -109,7 +133,7 @@ class PairSelection:
                 block = _strongest(subject, block, self.top_k, self.sample, rng)
             elif self.sample and self.sample < block.wiring.total:
                 drawn = rng.choice(block.wiring.total, self.sample, replace=False)
-                block = block.only(*block.wiring.pairs(drawn))
+                block = block.only(*block.wiring.pairs(drawn), block.wiring.total)
             yield block
 
     def as_json(self, subject: Subject) -> dict[str, Any]:
@@ -168,7 +192,7 @@ def _connected(
 
 def _strongest(subject: Subject, block: Block, k: int, sample: int | None, rng: np.random.Generator) -> Block:
     """Each decision's k conditions of largest weight. A sample is drawn first, so only its weights are needed."""
-    wiring, (source, target) = block.wiring, block.layers
+    wiring, (source, target), k = block.wiring, block.layers, min(k, len(block.conditions))
     starts = np.append(0, np.minimum(wiring.counts, k).cumsum())
     numbers = rng.choice(starts[-1], sample, replace=False) if sample and sample < starts[-1] else None
     weighed = np.count_nonzero(wiring.counts) if numbers is None else len(numbers)
@@ -182,7 +206,7 @@ def _strongest(subject: Subject, block: Block, k: int, sample: int | None, rng: 
     numbers = np.arange(starts[-1]) if numbers is None else np.sort(numbers)
     decisions = np.searchsorted(starts, numbers, side="right") - 1
     needed, row = np.unique(decisions, return_inverse=True)
-    ranked = np.zeros((len(needed), min(k, len(block.conditions))), int)
+    ranked = np.zeros((len(needed), k), int)
     members = block.conditions.members()
     at_once = max(1, SLOPE_VALUES // (block.conditions.size + block.decisions.size))
     for first in range(0, len(needed), at_once):
@@ -193,4 +217,4 @@ def _strongest(subject: Subject, block: Block, k: int, sample: int | None, rng: 
             connected = wiring.reads.indices[wiring.reads.indptr[group] : wiring.reads.indptr[group + 1]]
             best = connected[np.argsort(-strength[connected], kind="stable")[:k]]
             ranked[place, : len(best)] = best
-    return block.only(ranked[row, numbers - starts[decisions]], decisions)
+    return block.only(ranked[row, numbers - starts[decisions]], decisions, int(starts[-1]))

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from deepcover_lab.coverage.choosing import Block
+from deepcover_lab.inputs.labels import LabelForm
+from deepcover_lab.inputs.layout import Layout
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.subject import Subject
 
@@ -17,10 +19,12 @@ class Total(NamedTuple):
     target: str
     pairs: int
     decisions: int
+    all_pairs: int | None  # that a sample was drawn from; None if a format 1 file does not say
 
     @classmethod
     def of(cls, block: Block) -> "Total":
-        return cls(*block.layers, block.wiring.total, int(np.count_nonzero(block.wiring.counts)))
+        pairs, decisions = block.wiring.total, int(np.count_nonzero(block.wiring.counts))
+        return cls(*block.layers, pairs, decisions, block.sampled_from or pairs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +34,20 @@ class Metadata:
     name: str
     fingerprint: dict[str, str]
     accuracy: float | None
+    inputs: int | None  # how many the subject has; None in format 1
     layers: dict[str, tuple[int, ...]]  # their shapes
     shape: tuple[int, ...]  # of one input, as the data has it
     input_shape: tuple[int, ...]  # as the model has it
     picture: tuple[int, ...] | None
     class_names: tuple[str, ...]
+    label_form: LabelForm
+    head: str  # how the output is read
+    layout: Layout
     columns: tuple[str, ...] | None
     dtype: str
     output: int | None  # which of the model's outputs was tested, if it has several
+    opaque: dict[str, float]  # the layers that hide neurons, each with its share of the weights
+    notes: tuple[str, ...]  # on how the model was tested
     low: Array  # these four are flat, with a number for each value of an input
     high: Array
     scale: Array
@@ -51,14 +61,20 @@ class Metadata:
             name=subject.name,
             fingerprint=subject.fingerprint,
             accuracy=subject.accuracy,
+            inputs=len(subject.samples.x),
             layers=shapes,
-            shape=subject.x.shape[1:],
+            shape=subject.samples.x.shape[1:],
             input_shape=subject.runner.model.input_shape,
             picture=domain.picture,
             class_names=subject.class_names,
+            label_form=subject.label_form,
+            head=subject.head.kind,
+            layout=subject.layout,
             columns=subject.columns,
-            dtype=subject.x.dtype.name,
+            dtype=subject.samples.x.dtype.name,
             output=subject.runner.model.output,
+            opaque=subject.runner.model.opaque,
+            notes=subject.runner.model.notes,
             low=domain.low,
             high=domain.high,
             scale=scaling.scale,

@@ -5,9 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from deepcover_lab.errors import check_count
+from deepcover_lab.errors import InputError, Option, check_count
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.subject import Subject
+
+MAX_SECTIONS = 2**31  # over all neurons; each takes a byte
 
 
 def neighbouring_coverage(
@@ -16,6 +18,9 @@ def neighbouring_coverage(
     """A row for each layer, and one for all. Without `ranges` there is no boundary or multisection figure."""
     check_count("sections", sections)
     check_count("top_m", top_m)
+    if ranges and sections * subject.network.neurons > MAX_SECTIONS:
+        most = MAX_SECTIONS // subject.network.neurons
+        raise InputError(Option("sections", python="sections"), f" can be at most {most:,} for this model.")
     widths = {"neuron": 1} | ({"boundary": 1, "multisection": sections} if ranges else {}) | {"top_m": 1}
     hits = {
         name: {criterion: np.zeros((layer.size, width), bool) for criterion, width in widths.items()}

@@ -1,17 +1,19 @@
 """Replays a suite on another model, such as a retrained one."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from deepcover_lab.coverage.metadata import Metadata, Total
-from deepcover_lab.coverage.summary import percent
+from deepcover_lab.coverage.metadata import Metadata
+from deepcover_lab.coverage.renaming import matching_layers, renamed
+from deepcover_lab.coverage.summary import as_named, as_numbered, is_error, percent
 from deepcover_lab.coverage.tally import Tally
-from deepcover_lab.criteria.features import Feature
 from deepcover_lab.data.tables import positions_of
 from deepcover_lab.errors import InputError
+from deepcover_lab.inputs.labels import NO_LABEL
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Witness
 from deepcover_lab.search.confirm import reconfirm
@@ -19,113 +21,146 @@ from deepcover_lab.subject import Subject, check_subject
 
 S = TypeVar("S", bound=Tally)
 
+LABEL_FIGURES = ("relabelled", "regressed", "mislabelled", "still_adversarial")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Replay(Generic[S]):
-    """The arrays have a row for each witness of `original`."""
+    """Labels are class numbers, or -1. The properties have a row for each witness of `original`."""
 
     original: S
     suite: S  # the witnesses that still hold, as the other model sees them
     holds: Array
-    labels: Array  # (witnesses, 2): the other model's labels at x1 and x2; -1 for a regressor
+    predictions: Array  # the other model's label for each of the original's inputs
+    truth: Array  # and the true one
 
     def __repr__(self) -> str:
-        still = self.summary["still_adversarial"]
-        return (
-            f"<Replay: {self.holds.sum():,} of {len(self.holds):,} witnesses hold ({percent(self.share)}), "
-            f"{self.relabelled.sum():,} have a changed label, "
-            f"{still:,} of {self._was_adversarial.sum():,} are still adversarial>"
-        )
+        counts = self.summary
+        parts = [f"{counts['hold']:,} of {len(self.holds):,} witnesses hold ({percent(self.share)})"]
+        if self.original.metadata.class_names:
+            parts.append(
+                f"{counts['relabelled']:,} have a changed label, {counts['regressed']:,} lose a right one"
+            )
+        if were := counts["were_adversarial"]:
+            parts.append(f"{counts['still_adversarial']:,} of {were:,} are still adversarial")
+        advice = ". See changes(), and dc.lab(subject).explain(replay)" if counts["relabelled"] else ""
+        return f"<Replay: {', '.join(parts)}{advice}>"
 
     @property
     def share(self) -> float:
         return float(self.holds.mean())
 
     @property
+    def labels(self) -> Array:
+        """(witnesses, 2): the other model's, at x1 and x2."""
+        return self.predictions[self.original.input_numbers]
+
+    @property
     def relabelled(self) -> Array:
         """Does the other model label x1 or x2 differently from the first?"""
-        return self._differ_from([witness.labels for witness in self.original.witnesses])
+        return self._at_either(self.predictions != self.original.predictions)
+
+    @property
+    def regressed(self) -> Array:
+        """Was x1 or x2 labelled rightly, and no longer is?"""
+        return self._at_either(self._is_wrong & (self.original.predictions == self.truth))
 
     @property
     def mislabelled(self) -> Array:
-        """Does the other model get x1 or x2 wrong?"""
-        return self._differ_from([witness.truth for witness in self.original.witnesses])
+        """Is the other model known to get x1 or x2 wrong?"""
+        return self._at_either(self._is_wrong)
+
+    @property
+    def still_adversarial(self) -> Array:
+        """Was x2 a known error, and is x1 still labelled rightly and x2 wrongly?"""
+        first, second = self.original.input_numbers.T
+        is_fooled = (self.predictions == self.truth)[first] & self._is_wrong[second]
+        return self._were_errors & is_fooled & (self.predictions[first] != self.predictions[second])
 
     @property
     def summary(self) -> dict[str, Any]:
-        return {
-            "witnesses": len(self.holds),
-            "hold": int(self.holds.sum()),
-            "share": self.share,
-            "relabelled": int(self.relabelled.sum()),
-            "mislabelled": int(self.mislabelled.sum()),
-            "were_adversarial": int(self._was_adversarial.sum()),
-            "still_adversarial": int((self._was_adversarial & self.mislabelled).sum()),
+        """Counts of witnesses. Those about labels are None for a regressor."""
+        about_labels = {name: getattr(self, name) for name in LABEL_FIGURES} | {
+            "were_adversarial": self._were_errors
         }
+        has_labels = bool(self.original.metadata.class_names)
+        counts = {name: int(which.sum()) if has_labels else None for name, which in about_labels.items()}
+        return {"witnesses": len(self.holds), "hold": int(self.holds.sum()), "share": self.share} | counts
 
     def to_frame(self) -> pd.DataFrame:
-        frame = self.original.to_frame().head(len(self.holds)).drop(columns=["covered", "reason"])
-        return frame.assign(holds=self.holds, new_label1=self.labels[:, 0], new_label2=self.labels[:, 1])
+        frame = self.original.to_frame().head(len(self.holds)).drop(columns=["status", "covered", "reason"])
+        first, second = (as_numbered(column, self.original.metadata) for column in self.labels.T)
+        return frame.assign(holds=self.holds, new_label1=first, new_label2=second, regressed=self.regressed)
 
-    def _differ_from(self, labels: list[Any]) -> Array:
-        return (self.labels != [two or (-1, -1) for two in labels]).any(axis=1)
+    def changes(self) -> pd.DataFrame:
+        """A row for each input whose label changed, by its number in the suite's `inputs`; regressions first."""
+        before, metadata = self.original.predictions, self.original.metadata
+        labels = {"before": before, "after": self.predictions, "truth": self.truth}
+        frame = pd.DataFrame({name: as_named(column, metadata) for name, column in labels.items()})
+        frame = frame.assign(regressed=self._is_wrong & (before == self.truth)).rename_axis("input")
+        return frame[before != self.predictions].sort_values("regressed", ascending=False, kind="stable")
+
+    def _at_either(self, of_inputs: Array) -> Array:
+        return of_inputs[self.original.input_numbers].any(axis=1)
 
     @property
-    def _was_adversarial(self) -> Array:
-        return np.array([w.adversarial and w.method != "given" for w in self.original.witnesses])
+    def _is_wrong(self) -> Array:
+        return (self.truth != NO_LABEL) & (self.predictions != self.truth)
+
+    @cached_property
+    def _were_errors(self) -> Array:
+        return np.array([is_error(witness, self.original.metadata) for witness in self.original.witnesses])
 
 
 def replay_suite(suite: S, model: Any) -> Replay[S]:
     if not suite.witnesses:
         raise InputError("The suite has no witnesses to replay.")
-    subject = model if isinstance(model, Subject) else _subject_for(suite, model)
+    subject = model if isinstance(model, Subject) else subject_for(suite, model)
     check_subject(subject)
-    names = _matching_layers(suite.metadata, subject)
-    ranges = {names[name]: ends for name, ends in suite.ranges.items()}
-    inputs = subject.samples.like(_in_column_order(suite, subject))
+    if (names := matching_layers(suite.metadata, subject)) is None:
+        before, now = (list(about.layers.values()) for about in (suite.metadata, Metadata.of(subject)))
+        raise InputError(
+            f"The suite is about layers of shapes {before}, and this model has {now}. Generate a new suite."
+        )
+    rows = subject.samples.like(_in_column_order(suite, subject))
+    flat, inputs = rows.reshape(len(rows), -1), subject.layout.each(rows)
+    known = subject.known_labels(flat) if subject.head.classes else suite.truth
+    truth = np.where(known == NO_LABEL, suite.truth, known)
 
     def moved_over(w: Witness, first: int, second: int) -> Witness:
-        condition, decision = (Feature(names[f.layer], f.neurons) for f in (w.condition, w.decision))
-        return replace(
-            w, condition=condition, decision=decision, x1=inputs[first], x2=inputs[second], start=None
+        right: Any = w.truth and tuple(
+            None if truth[n] == NO_LABEL else int(truth[n]) for n in (first, second)
         )
+        return replace(w, x1=inputs[first], x2=inputs[second], truth=right, start=None)
 
-    held = reconfirm(subject, [*map(moved_over, suite.witnesses, *suite.input_numbers.T)], ranges)
-    totals = [Total(names[total.source], names[total.target], *total[2:]) for total in suite.totals]
-    witnesses, metadata = [*filter(None, held)], Metadata.of(subject)
-    survivors = type(suite)(
-        "replay", suite.criterion, suite.options, metadata, totals, witnesses, [], ranges, subject
+    theirs = renamed(suite, names)
+    held = reconfirm(subject, [*map(moved_over, theirs.witnesses, *suite.input_numbers.T)], theirs.ranges)
+    metadata = replace(Metadata.of(subject), label_form=suite.metadata.label_form)
+    survivors = replace(
+        theirs, kind="replay", metadata=metadata, witnesses=[*filter(None, held)], subject=subject
     )
+    survivors.not_found, survivors.uncoverable, survivors.retries, survivors.file = [], [], (), None
     holds = np.array([witness is not None for witness in held])
-    return Replay(suite, survivors, holds, subject.runner.predict(inputs)[suite.input_numbers])
+    return Replay(suite, survivors, holds, subject.runner.predict(flat), truth)
 
 
-def _subject_for(suite: Tally, model: Any) -> Subject:
-    metadata, flat = suite.metadata, suite.inputs.reshape(len(suite.inputs), -1)
+def subject_for(suite: Tally, model: Any) -> Subject:
+    """The model with the suite's inputs as its data, read and scaled as they were."""
+    metadata, flat = suite.metadata, suite.rows.reshape(len(suite.rows), -1)
     low, high = np.minimum(metadata.low, flat.min(axis=0)), np.maximum(metadata.high, flat.max(axis=0))
     return Subject(
         model,
         suite.inputs,
-        scale=metadata.scale.reshape(metadata.input_shape),
-        offset=metadata.offset.reshape(metadata.input_shape),
-        value_range=(low.reshape(metadata.shape), high.reshape(metadata.shape)),
+        scale=metadata.layout.one(metadata.scale),
+        offset=metadata.layout.one(metadata.offset),
+        value_range=metadata.layout.ranges(low, high),
         class_names=metadata.class_names or None,
         columns=metadata.columns,
-        head="classes" if metadata.class_names else "regression",
+        head=metadata.head,
         output=metadata.output,
     )
 
 
 def _in_column_order(suite: Tally, subject: Subject) -> Array:
     order = positions_of(subject.columns or (), suite.metadata.columns or ())
-    return suite.inputs.reshape(len(suite.inputs), -1)[:, order] if order else suite.inputs
-
-
-def _matching_layers(metadata: Metadata, subject: Subject) -> dict[str, str]:
-    """By position, since Keras numbers a rebuilt model's layers anew."""
-    before, now = list(metadata.layers.values()), [layer.shape for layer in subject.network.layers.values()]
-    if before != now:
-        raise InputError(
-            f"The suite is about layers of shapes {before}, and this model has {now}. Generate a new suite."
-        )
-    return dict(zip(metadata.layers, subject.layers))
+    return suite.rows.reshape(len(suite.rows), -1)[:, order] if order else suite.rows

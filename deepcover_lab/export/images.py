@@ -26,26 +26,20 @@ def write_images(suite: Suite, folder: str | Path) -> Path:
         raise InputError(f"Pass a suite from generate, measure or load_suite, not a {type(suite).__name__}.")
     if not suite.witnesses:
         raise InputError("The suite has no witnesses to write.")
-    folder, index = Path(folder).expanduser(), _index(suite)
+    folder = Path(os.path.expanduser(folder))
+    index = suite.to_frame().head(suite.covered).drop(columns=["status", "covered", "reason"])
     files: dict[str, Any]
     if suite.metadata.picture:
-        pixels, divisor = _pixels(suite.inputs, suite.metadata.picture)
+        pixels, divisor = _pixels(suite.rows, suite.metadata.picture)
         names = np.array([f"input-{number:06}.png" for number in range(len(pixels))])
         files = dict(zip(names, pixels))
         index = index.assign(x1=names[index.x1], x2=names[index.x2], pixel_divisor=divisor)
     else:
-        flat = suite.inputs.reshape(len(suite.inputs), -1)
+        flat = suite.rows.reshape(len(suite.rows), -1)
         columns = suite.metadata.columns or [f"x{number}" for number in range(flat.shape[1])]
         files = {TABLE: pd.DataFrame(flat, columns=columns)}
     _write_new(folder, files | {INDEX: index})
     return folder / INDEX
-
-
-def _index(suite: Suite) -> pd.DataFrame:
-    index = suite.to_frame().head(suite.covered).drop(columns=["covered", "reason"])
-    if names := suite.metadata.class_names:
-        index = index.assign(**{f"class{n}": [names[label] for label in index[f"label{n}"]] for n in (1, 2)})
-    return index
 
 
 def _pixels(inputs: Array, picture: tuple[int, ...]) -> tuple[list[Array], int]:

@@ -1,3 +1,6 @@
+import io
+import sys
+
 import keras
 import numpy as np
 import oracle
@@ -16,11 +19,17 @@ def subject():
 
 @pytest.fixture(scope="module")
 def suite(subject):
-    return dc.generate(subject, "SS")
+    return dc.generate(subject, "SS", goal="closest")
+
+
+@pytest.fixture(scope="module")
+def maps():
+    """No pixel can move, so a sweep gives up on each pair at once."""
+    return dc.Subject(convolutional(1), normal(0, 5, (8, 8, 1)), fixed=range(64))
 
 
 def pairs(suite):
-    return {(result.condition, result.decision) for result in suite.witnesses + suite.not_found}
+    return {(result.condition, result.decision) for result in suite.outcomes}
 
 
 @pytest.mark.parametrize("name", ["SS", "SV", "VS", "VV", "DS", "DV"])
@@ -34,7 +43,7 @@ def test_every_pair_gets_a_true_witness_or_a_reason(subject, name, goal):
 
 
 def test_a_goal_raises_its_share_and_never_lowers_coverage(subject, suite):
-    decisive, adversarial = (dc.generate(subject, "SS", goal=goal) for goal in ("decisive", "adversarial"))
+    decisive, adversarial = (dc.generate(subject, "SS", goal=goal) for goal in (None, "adversarial"))
     assert decisive.decisive_share > suite.decisive_share + 0.3
     assert adversarial.adversarial_share > suite.adversarial_share + 0.3
     assert min(decisive.covered, adversarial.covered) >= suite.covered
@@ -71,6 +80,51 @@ def test_fill_keeps_what_was_measured_and_searches_the_gaps(subject, suite):
     assert [w for w in filled.witnesses if w.method == "given"] == measured.witnesses
     with pytest.raises(dc.InputError, match="must be a suite for VV"):
         dc.generate(subject, "VV", fill=measured)
+
+
+def test_fill_retries_the_witnesses_that_miss_a_named_goal(subject, suite):
+    assert (
+        dc.generate(subject, fill=suite).witnesses[: suite.covered // 2]
+        == suite.witnesses[: suite.covered // 2]
+    )
+    better = dc.generate(subject, goal="decisive", fill=suite)
+    assert better.decisive_share > suite.decisive_share + 0.3 and pairs(better) == pairs(suite)
+    now = {(w.condition, w.decision): w for w in better.witnesses}
+    for old in suite.witnesses:
+        new = now[old.condition, old.decision]
+        assert new is old if old.decisive else new is old or new.decisive
+
+
+def test_fill_keeps_no_witness_from_beyond_a_named_radius(subject):
+    far = dc.generate(subject, goal="adversarial", radius=0.4, sample=10)
+    assert dc.generate(subject, sample=10, fill=far).distances.max() == far.distances.max() > 0.1
+    assert dc.generate(subject, sample=10, fill=far, radius=0.05).distances.max() <= 0.05
+
+
+@pytest.mark.parametrize(
+    ("criterion", "options"),
+    [
+        ("SS", {}),
+        ("SS", {"top_k": 2}),
+        ("SS", {"top_k": 10**20, "sample": 7, "seed": 2}),
+        ("SV", {"features": "channels"}),
+        ("DS", {"sample": 5}),
+    ],
+)
+def test_a_suite_knows_its_chosen_pairs_also_without_its_model(maps, criterion, options, tmp_path):
+    every_outcome = dc.generate(maps, criterion, **options)
+    dc.measure(maps, criterion, **options).save(tmp_path / "measured.npz")
+    loaded = dc.load_suite(tmp_path / "measured.npz")
+    chosen = [pair for total in loaded.totals for pair in loaded.chosen(*total[:2])]
+    assert len(chosen) == loaded.total and set(chosen) == pairs(every_outcome)
+    assert len(loaded.chosen("c1", "c2", most=3)) == 3
+
+
+def test_no_progress_bar_goes_to_a_pipe(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", io.StringIO())
+    assert run.progress_bar(True, "SS", "pairs", 10).disable
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert not run.progress_bar(True, "SS", "pairs", 10).disable
 
 
 def test_channels_can_be_the_features():
@@ -114,6 +168,7 @@ def test_an_interrupt_returns_what_was_found(subject, suite, monkeypatch):
         ({"starts": "far"}, "nearest, random"),
         ({"features": "neurons"}, "list of features"),
         ({"path": "/no/such/folder/run.npz"}, "cannot be saved"),
+        ({"path": "~nobody-here/run.npz"}, "no such folder"),
     ],
 )
 def test_mistakes_are_named(subject, options, message):

@@ -109,7 +109,7 @@ def test_wide_layers_are_matched_one_sign_apart():
 
 def test_a_sample_is_measured_on_the_pairs_that_generate_takes(subject):
     generated = dc.generate(subject, "SS", sample=10, seed=3, progress=False)
-    chosen = {(r.condition, r.decision) for r in generated.witnesses + generated.not_found}
+    chosen = {(r.condition, r.decision) for r in generated.outcomes}
     everything = {(w.condition, w.decision) for w in dc.measure(subject, "SS").witnesses}
     assert {
         (w.condition, w.decision) for w in dc.measure(subject, "SS", sample=10, seed=3).witnesses

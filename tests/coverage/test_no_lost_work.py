@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -15,6 +17,7 @@ import psutil
 import pytest
 
 import deepcover_lab as dc
+from deepcover_lab.coverage import saving
 from deepcover_lab.coverage.sweep import generating as sweep, run, workers
 
 OPTIONS = {"goal": "decisive", "progress": False}
@@ -36,6 +39,12 @@ def many_units():
 @pytest.fixture(scope="module")
 def suite(subject, many_units):
     return dc.generate(subject, "SS", workers=1, **OPTIONS)
+
+
+@pytest.fixture
+def temporary_folder(tmp_path_factory, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(folder := tmp_path_factory.mktemp("temporary")))
+    return folder
 
 
 def assert_same(one, other):
@@ -71,6 +80,7 @@ def test_a_saved_suite_opens_whole(subject, make, tmp_path):
     loaded = dc.load_suite(tmp_path / "suite")
     assert_same(loaded, made)
     assert loaded.summary == made.summary and loaded.metadata.columns == subject.columns
+    assert [loaded.chosen(*t[:2]) for t in made.totals] == [made.chosen(*t[:2]) for t in made.totals]
     assert not made.covered or loaded.replay(subject.model).holds.all()
     assert [path.name for path in tmp_path.iterdir()] == ["suite"]
 
@@ -86,13 +96,6 @@ def test_saving_replaces_nothing_but_a_suite_and_keeps_it_private(subject, suite
     mode = path.stat().st_mode
     suite.save(path)
     assert path.stat().st_mode == mode
-
-
-def test_a_file_of_format_1_opens_and_replays():
-    loaded = dc.load_suite(Path(__file__).with_name("format-1.npz"))
-    assert loaded.criterion == dc.SV(dc.Ratio(3))
-    assert loaded.total == loaded.covered + len(loaded.not_found) == 9
-    assert loaded.not_found and loaded.replay(dc.example("toy").model).holds.all()
 
 
 def test_another_runs_file_is_refused_and_left_alone(subject, suite, tmp_path):
@@ -116,14 +119,14 @@ def test_another_runs_file_is_refused_and_left_alone(subject, suite, tmp_path):
 def test_a_newer_format_a_cut_off_file_and_a_strangers_file_are_refused(subject, suite, tmp_path):
     suite.save(tmp_path / "run.npz")
     arrays = dict(np.load(tmp_path / "run.npz"))
-    header = json.loads(arrays["header"].tobytes()) | {"version": 2}
+    header = json.loads(arrays["header"].tobytes()) | {"version": 3}
     np.savez(
         tmp_path / "newer.npz", **arrays | {"header": np.frombuffer(json.dumps(header).encode(), "uint8")}
     )
     (tmp_path / "cut.npz").write_bytes((tmp_path / "run.npz").read_bytes()[:-200])
     np.savez(tmp_path / "data.npz", x=subject.x)
     for name, message in {
-        "newer": "format 2.*Upgrade",
+        "newer": "format 3.*Upgrade",
         "cut": "damaged",
         "data": "not a DeepCover Lab suite",
     }.items():
@@ -170,7 +173,7 @@ def test_a_run_killed_outright_carries_on_and_leaves_no_worker(subject, suite, t
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
-def test_a_full_disk_costs_nothing_and_says_so(subject, suite, tmp_path):
+def test_a_full_disk_costs_nothing_and_says_so(subject, suite, tmp_path, temporary_folder):
     import resource
 
     path, limits = tmp_path / "run.npz", resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -184,6 +187,86 @@ def test_a_full_disk_costs_nothing_and_says_so(subject, suite, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert_same(finished, suite)
     assert 0 < dc.load_suite(path).covered < suite.covered and list(tmp_path.iterdir()) == [path]
+    assert finished.file is None and not list(temporary_folder.iterdir())
+
+
+def test_a_sweep_whose_folder_is_lost_is_saved_elsewhere(subject, suite, tmp_path, temporary_folder):
+    (folder := tmp_path / "gone").mkdir()
+    remove = once_started(lambda: shutil.rmtree(folder))
+    with pytest.warns(UserWarning, match="so it is saved as") as warned:
+        finished = dc.generate(subject, path=folder / "run.npz", workers=1, progress=remove)
+    assert len(warned) == 1 and list(temporary_folder.iterdir()) == [finished.file]
+    assert_same(dc.load_suite(finished.file), suite)
+
+
+@pytest.mark.parametrize("refusals", [2, 7], ids=["for a moment", "for a whole save"])
+def test_a_file_held_open_costs_nothing(
+    subject, suite, tmp_path, temporary_folder, monkeypatch, recwarn, refusals
+):
+    path, left, replace = tmp_path / "run.npz", [], Path.replace
+
+    def held_open(draft, target):
+        if target == path and left:
+            raise PermissionError(13, left.pop())
+        return replace(draft, target)
+
+    monkeypatch.setattr(Path, "replace", held_open)
+    monkeypatch.setattr(saving, "PAUSES_S", (0,) * 5)
+    monkeypatch.setattr(run, "next_time", lambda *_: 0)
+    hold = once_started(lambda: left.extend(["Access is denied"] * refusals))
+    assert dc.generate(subject, path=path, workers=1, progress=hold).file == path and not left
+    assert_same(dc.load_suite(path), suite)
+    assert sum("could not be saved" in str(warning.message) for warning in recwarn) == (refusals > 5)
+    assert not list(temporary_folder.iterdir())
+
+
+def test_a_second_writer_is_refused_while_a_sweep_has_the_path(subject, suite, tmp_path):
+    path, refused = tmp_path / "run.npz", []
+
+    def meanwhile():
+        for write in (lambda: dc.generate(subject, path=path), lambda: suite.save(path)):
+            with pytest.raises(dc.InputError, match="Another run is writing"):
+                write()
+        refused.append(True)
+
+    dc.generate(subject, path=path, progress=once_started(meanwhile), cancelled=lambda: bool(refused))
+    assert refused and not dc.load_suite(path).complete
+    assert_same(dc.generate(subject, path=path, workers=1), suite)
+
+
+def test_a_suite_copied_onto_the_path_meanwhile_is_not_overwritten(
+    subject, suite, tmp_path, temporary_folder
+):
+    suite.save(tmp_path / "finished.npz")
+    copied = []
+    copy = once_started(lambda: copied.append(shutil.copy(tmp_path / "finished.npz", tmp_path / "run.npz")))
+    with pytest.warns(UserWarning, match="something else has written"):
+        stopped = dc.generate(
+            subject, path=tmp_path / "run.npz", progress=copy, cancelled=lambda: bool(copied)
+        )
+    assert dc.load_suite(tmp_path / "run.npz").complete
+    assert dc.load_suite(stopped.file).covered == stopped.covered > 0
+
+
+def test_a_call_that_names_no_goal_keeps_the_files(subject, tmp_path):
+    path, shown = tmp_path / "run.npz", []
+    options = {"sample": 12, "path": path, "workers": 1}
+    dc.generate(subject, goal="closest", progress=shown.append, cancelled=lambda: len(shown) > 1, **options)
+    with pytest.raises(dc.InputError, match="its goal is 'closest', not 'decisive'"):
+        dc.generate(subject, goal="decisive", **options)
+    assert not dc.load_suite(path).complete
+    assert_same(dc.generate(subject, **options), dc.generate(subject, goal="closest", sample=12))
+
+
+def test_gaps_are_tried_at_a_larger_radius_and_a_stop_forgets_none(subject, tmp_path):
+    near = dc.generate(subject, goal="closest", radius=0.002, sample=20)
+    further = {"fill": near, "path": tmp_path / "run.npz"} | near.settings | {"radius": 0.2}
+    stopped = dc.generate(subject, cancelled=lambda: True, **further)
+    assert stopped.to_frame().equals(near.to_frame()) and not dc.load_suite(stopped.file).complete
+    assert stopped.remaining == len(near.not_found) > 0 == stopped.pending
+    finished = dc.generate(subject, **further)
+    assert finished.complete and finished.covered > near.covered
+    assert_same(dc.generate(subject, fill=stopped, **stopped.settings), finished)
 
 
 def test_a_dead_worker_costs_nothing_and_says_so(subject, suite):

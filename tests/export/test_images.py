@@ -41,8 +41,8 @@ def test_png_files_are_still_witnesses_when_read_back(tmp_path, shape, raw):
 
 
 def test_values_that_a_png_would_round_are_refused(tmp_path):
-    x = np.random.default_rng(0).random((60, 6, 7), np.float32)
-    suite = dc.measure(dc.Subject(small_model((6, 7)), x))
+    x = np.random.default_rng(0).random((60, 8, 8, 1), np.float32)
+    suite = dc.measure(dc.Subject(small_model((8, 8, 1)), x))
     with pytest.raises(dc.InputError, match="might not be witnesses"):
         dc.write_images(suite, tmp_path / "out")
     assert not (tmp_path / "out").exists()

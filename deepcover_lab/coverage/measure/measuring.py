@@ -15,6 +15,7 @@ from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.criteria.features import feature_sizes
 from deepcover_lab.data.reading import read_data
 from deepcover_lab.errors import InputError, Option
+from deepcover_lab.inputs.layout import flatten
 from deepcover_lab.inputs.profile import Ranges, value_ranges
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Witness
@@ -51,12 +52,12 @@ def measure(
     blocks, ranges = list(selection.blocks(subject, criterion)), _ranges(subject, reference)
     stats = _exactly(subject, ranges)
     signs, kept = _first_pass(subject, blocks)
-    index = np.arange(len(subject.x))
+    index = np.arange(len(subject.samples.x))
     witnesses = []
     for block in blocks:
         found = _matches(subject, criterion, block, stats, Patterns.of(signs[block.layers[0]]), kept)
         witnesses += _confirmed(subject, criterion, block, stats, found, subject.samples.flat, index)
-    return _suite("measure", subject, criterion, selection, [*map(Total.of, blocks)], witnesses, ranges)
+    return _suite("measure", subject, criterion, selection, blocks, witnesses, ranges)
 
 
 def compare(
@@ -72,7 +73,7 @@ def compare(
     """All pairs that these two inputs cover. Each is an array, or a number in the subject's data."""
     check_subject(subject)
     criterion, selection = as_criterion(criterion), PairSelection(layers, features)
-    inputs = [subject.samples.one(given).ravel() for given in (x1, x2)]
+    inputs = [flatten(subject.samples.one(given)) for given in (x1, x2)]
     x, index = np.stack(inputs), np.array([subject.samples.index_of(given) for given in (x1, x2)])
     ranges = (
         subject.profile.ranges
@@ -80,8 +81,8 @@ def compare(
         else _ranges(subject, reference)
     )
     stats, u = _exactly(subject, ranges), subject.values(x)
-    totals, witnesses = [], []
-    for block in selection.blocks(subject, criterion):
+    blocks, witnesses = list(selection.blocks(subject, criterion)), []
+    for block in blocks:
         tables = [block.conditions.table, block.decisions.table]
         known = [stats[name].take(table) for name, table in zip(block.layers, tables)]
         u1, u2 = ([u[name][row : row + 1] for name in block.layers] for row in (0, 1))
@@ -89,8 +90,7 @@ def compare(
         conditions, decisions = block.wiring.among(*map(np.flatnonzero, met))
         found = np.column_stack([conditions, decisions, np.zeros_like(conditions), np.ones_like(conditions)])
         witnesses += _confirmed(subject, criterion, block, stats, found, x, index)
-        totals.append(Total.of(block))
-    return _suite("compare", subject, criterion, selection, totals, witnesses, ranges)
+    return _suite("compare", subject, criterion, selection, blocks, witnesses, ranges)
 
 
 def _suite(
@@ -98,12 +98,12 @@ def _suite(
     subject: Subject,
     criterion: Criterion,
     selection: PairSelection,
-    totals: list[Total],
+    blocks: list[Block],
     witnesses: list[Witness],
     ranges: Ranges,
 ) -> Suite:
-    options, metadata = selection.as_json(subject), Metadata.of(subject)
-    return Suite(kind, criterion, options, metadata, totals, witnesses, ranges=dict(ranges), subject=subject)
+    about = selection.as_json(subject), Metadata.of(subject), [*map(Total.of, blocks)]
+    return Suite(kind, criterion, *about, witnesses, ranges=dict(ranges), subject=subject, blocks=blocks)
 
 
 def _ranges(subject: Subject, reference: Any) -> Ranges:
@@ -123,7 +123,7 @@ def _exactly(subject: Subject, ranges: Ranges) -> dict[str, Statistics]:
 
 def _first_pass(subject: Subject, blocks: list[Block]) -> tuple[dict[str, Array], dict[str, Array]]:
     """The packed signs of the conditions' layers, and the values of the small layers."""
-    count = len(subject.x)
+    count = len(subject.samples.x)
     sizes = {name: subject.layer(name).size for block in blocks for name in block.layers}
     signs = {
         block.layers[0]: np.empty((count, -(-block.conditions.size // 64)), np.uint64) for block in blocks
@@ -133,7 +133,7 @@ def _first_pass(subject: Subject, blocks: list[Block]) -> tuple[dict[str, Array]
         for name, size in sizes.items()
         if size <= KEPT_NEURONS
     }
-    for rows, values in subject.runner.batches(subject.x, signs | kept):
+    for rows, values in subject.runner.batches(subject.samples.x, signs | kept):
         for name in signs:
             signs[name][rows] = packed(values[name] >= 0)
         for name in kept:
@@ -175,7 +175,7 @@ class LazyValues:
 
     def __init__(self, subject: Subject, layer: str) -> None:
         self._subject, self._layer = subject, layer
-        self._places, self._count = np.full(len(subject.x), -1), 0
+        self._places, self._count = np.full(len(subject.samples.x), -1), 0
         self._values = np.empty((0, subject.layer(layer).size), subject.runner.model.dtype)
 
     def __getitem__(self, inputs: Array) -> Array:
@@ -184,7 +184,7 @@ class LazyValues:
             end = self._count + len(new)
             if end > len(self._values):
                 self._values.resize((min(2 * end, len(self._places)), self._values.shape[1]), refcheck=False)
-            values = self._subject.values(self._subject.x[new], [self._layer])
+            values = self._subject.values(self._subject.samples.x[new], [self._layer])
             self._values[self._count : end] = values[self._layer]
             self._places[new], self._count = np.arange(self._count, end), end
         return self._values[self._places[inputs]]

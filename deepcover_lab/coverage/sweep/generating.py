@@ -10,17 +10,22 @@ import numpy as np
 
 from deepcover_lab.coverage.choosing import FEWER_PAIRS, Block, PairSelection
 from deepcover_lab.coverage.metadata import Metadata, Total
-from deepcover_lab.coverage.suite import Suite, check_same_subject
-from deepcover_lab.coverage.sweep.run import Results, Run, Unit
+from deepcover_lab.coverage.suite import Suite, load_suite
+from deepcover_lab.coverage.sweep.board import Board
+from deepcover_lab.coverage.sweep.checkpoint import checkpoint_at
+from deepcover_lab.coverage.sweep.earlier import check_same_call, checked_fill, take_fill, take_unfinished
+from deepcover_lab.coverage.sweep.run import Run
 from deepcover_lab.coverage.sweep.workers import Job, run_units
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.lp.glpk import Glpk
+from deepcover_lab.search.goals import GOALS
 from deepcover_lab.search.lp.search import LpOptions
 from deepcover_lab.search.outcomes import outcomes
 from deepcover_lab.search.setup import RADIUS, choose_plan, make_task
 from deepcover_lab.subject import Subject, check_subject
 
+GOAL = "decisive"
 MAX_PAIRS = 1_000_000
 MAX_INPUT_BYTES = 4 * 2**30  # if every pair needed an input of its own
 UNIT_NEURONS = 500_000  # the network's neurons times the pairs of one unit of work
@@ -31,8 +36,8 @@ def generate(
     subject: Subject,
     criterion: Criterion | str = "SS",
     *,
-    goal: str = "closest",
-    radius: float = RADIUS,
+    goal: str | None = None,
+    radius: float | None = None,
     layers: Sequence[str] | None = None,
     features: Sequence[Any] | str | None = None,
     top_k: int | None = None,
@@ -47,49 +52,63 @@ def generate(
     progress: bool | Callable[[Suite], None] = True,
     cancelled: Callable[[], bool] = bool,
 ) -> Suite:
-    """Search for a witness for each chosen pair, and confirm each on the Keras model.
+    """Search for a witness for each chosen pair, and confirm each on the user's model.
 
-    `fill` is an earlier suite: its witnesses are kept, and only its gaps are searched. With `path` the suite
-    is saved as it grows, and the same call carries on from it. `progress` may be a function of the suite so
-    far. An interrupt, or `cancelled()` turning true, returns what has been found.
+    `fill` is an earlier suite: its witnesses are kept, and its gaps are searched, as are the witnesses that miss
+    a `goal` named here. With `path` the suite is saved as it grows, and the same call carries on from it. The
+    goal is by default that of the file or of `fill`, or else "decisive"; the radius 0.1, or a larger one of `fill`.
+    `progress` may be a function of the suite so far. An interrupt, or `cancelled()` turning true, returns what
+    has been found.
     """
     check_subject(subject)
     criterion, selection = as_criterion(criterion), PairSelection(layers, features, top_k, sample, seed)
     _check_workers(workers, executor)
     blocks = _within_limits(subject, selection.blocks(subject, criterion))
+    fill = None if fill is None else checked_fill(fill, subject, criterion)
+    if radius is None:
+        radius = max(RADIUS, fill.options.get("radius", 0)) if fill else RADIUS
     names = dict.fromkeys(name for block in blocks for name in block.layers)
     task = make_task(subject, criterion, names, radius, starts=starts, seed=seed)
-    plan = choose_plan(subject, goal, [block.layers[1] for block in blocks], method, LpOptions(Glpk))
 
-    options = selection.as_json(subject) | {
-        "goal": goal,
-        "radius": float(radius),
-        "starts": starts,
-        "method": method,
-    }
-    options["filled"] = None if fill is None else _checked_fill(fill, subject, criterion).covered
-    ranges = subject.profile.ranges if criterion.needs_reference else {}
-    empty = Suite(
-        "generate",
-        criterion,
-        options,
-        Metadata.of(subject),
-        [*map(Total.of, blocks)],
-        [],
-        [],
-        ranges,
-        subject,
-    )
-    given: Results = {(w.condition, w.decision): w for w in fill.witnesses} if fill else {}
-    kept, units = _divide(subject, blocks, given)
-    run = Run(empty, kept, None if path is None else Path(path).expanduser(), progress)
-    waiting = deque((number, unit.pairs) for number, unit in run.resume(units))
+    with checkpoint_at(path) as checkpoint:
+        saved = load_suite(checkpoint.path, subject) if checkpoint and checkpoint.path.exists() else None
+        goals = (earlier.options.get("goal") for earlier in (saved, fill) if earlier)
+        aim = next(filter(None, goals), GOAL) if goal is None else goal
+        plan = choose_plan(subject, aim, [block.layers[1] for block in blocks], method, LpOptions(Glpk))
+        options = selection.as_json(subject) | {"goal": aim, "radius": float(radius), "starts": starts}
+        options |= {
+            "method": method,
+            "filled": fill.covered if fill else saved and saved.options.get("filled"),
+        }
+        sweep = _empty_suite(subject, criterion, options, blocks)
 
-    work = run_units(Job(task, plan), waiting, subject.runner.model, workers, executor, cancelled)
-    with contextlib.suppress(KeyboardInterrupt), run, contextlib.closing(work):
-        for number, found in work:
-            run.record(number, outcomes(subject, task, units[number].pairs, units[number].named(), found))
+        board = Board(sweep, GOALS[aim])
+        if fill:
+            take_fill(board, fill, sweep, subject, goal)
+        # Divided before the file counts, so that a resumed sweep has the units of an unbroken one.
+        units = board.units(int(np.clip(UNIT_NEURONS // subject.network.neurons, MIN_UNIT, MAX_UNIT)))
+        if saved:
+            check_same_call(saved, sweep)
+            take_unfinished(board, saved, sweep, subject)
+        units = [unit for unit in map(board.due_in, units) if unit]
+
+        run, waiting = Run(board, checkpoint, progress), deque(enumerate(unit.pairs for unit in units))
+        work = run_units(Job(task, plan), waiting, subject.runner.model, workers, executor, cancelled)
+        with contextlib.suppress(KeyboardInterrupt), run, contextlib.closing(work):
+            for number, found in work:
+                unit = units[number]
+                run.record(unit, outcomes(subject, task, unit.pairs, unit.named(), found))
     return run.suite()
+
+
+def _empty_suite(
+    subject: Subject, criterion: Criterion, options: dict[str, Any], blocks: list[Block]
+) -> Suite:
+    ranges = subject.profile.ranges if criterion.needs_reference else {}
+    metadata, totals = Metadata.of(subject), [*map(Total.of, blocks)]
+    return Suite(
+        "generate", criterion, options, metadata, totals, [], ranges=ranges, subject=subject, blocks=blocks
+    )
 
 
 def _check_workers(workers: int | None, executor: Any) -> None:
@@ -101,41 +120,12 @@ def _check_workers(workers: int | None, executor: Any) -> None:
         )
 
 
-def _checked_fill(fill: Any, subject: Subject, criterion: Criterion) -> Suite:
-    if not isinstance(fill, Suite) or fill.criterion != criterion:
-        raise InputError(f"fill must be a suite for {criterion}, such as one from measure, not {fill!r}.")
-    check_same_subject(fill, subject, "The suite to fill")
-    if criterion.needs_reference and not all(
-        np.allclose(fill.ranges[n], ends) for n, ends in subject.profile.ranges.items()
-    ):
-        raise InputError(
-            "The suite to fill took its boundaries from other reference data than the subject's own."
-        )
-    return fill
-
-
 def _within_limits(subject: Subject, blocks: Iterator[Block]) -> list[Block]:
     chosen = list(blocks)
     total = sum(block.wiring.total for block in chosen)
-    most = min(MAX_PAIRS, MAX_INPUT_BYTES // subject.x[0].nbytes)
+    most = min(MAX_PAIRS, MAX_INPUT_BYTES // subject.samples.x[0].nbytes)
     if total > most:
         raise InputError(
             f"That is {total:,} pairs, and a sweep of this model takes at most {most:,}. ", *FEWER_PAIRS
         )
     return chosen
-
-
-def _divide(subject: Subject, blocks: list[Block], given: Results) -> tuple[list[Any], list[Unit]]:
-    """The given witnesses that are for chosen pairs, and the other pairs in units, condition by condition."""
-    size = int(np.clip(UNIT_NEURONS // subject.network.neurons, MIN_UNIT, MAX_UNIT))
-    kept, units = [], []
-    for block in blocks:
-        conditions, decisions = block.wiring.pairs()
-        order = np.lexsort((decisions, conditions))
-        if given:
-            results = [given.get(pair) for pair in block.named(conditions[order], decisions[order])]
-            kept += [result for result in results if result]
-            order = order[np.array([result is None for result in results], bool)]
-        parts = np.array_split(order, -(-len(order) // size)) if len(order) else []
-        units += [Unit(block, conditions[part], decisions[part]) for part in parts]
-    return kept, units

@@ -52,7 +52,7 @@ def run_units(
     job: Job, units: Units, model: Engine, workers: int | None, executor: Any, cancelled: Callable[[], bool]
 ) -> Generator[tuple[int, Proposals], None, None]:
     """Each unit's number with its proposals, in any order. Whatever the workers leave is done here."""
-    may_share = not job.plan.on_model
+    may_share = not job.plan.on_model and job.task.domain.valid is None  # the user's function stays here
     if executor is not None and may_share:
         executor, slots = _as_executor(executor)
         yield from _spread(job, units, executor, workers or slots, cancelled)

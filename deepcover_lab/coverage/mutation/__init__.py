@@ -1,0 +1,1 @@
+"""Judging a suite by the small faults that it catches."""
