@@ -1,6 +1,7 @@
 """The model under test, with its data."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -65,7 +66,8 @@ class Subject:
 
         self._stated = Stated.of(samples.places, value_range, resolution, fixed, categories)
         self.domain = with_rule(find_domain(samples, self._stated, opened.id_positions), samples, valid)
-        self.head = find_head(self.layer(self.network.output), y.values if y else None, head, opened.loss)
+        found = find_head(self.layer(self.network.output), y.values if y else None, head, opened.loss)
+        self.head = replace(found, top_output=opened.top_output)
         labels = ask_oracle(oracle, samples, self.head, samples.flat) if y is None and oracle else y
         self.y, self.class_names, self.label_form = read_labels(
             labels, len(samples), self.head, class_names, first_label

@@ -23,10 +23,10 @@ def before_activations(model, inputs):
     return seen
 
 
-def check_signs(model, witnesses, prepare=lambda x: x, by_call=False):
+def check_signs(model, witnesses, prepare=np.stack, by_call=False):
     """Asserts SS. A layer's calls are its frames or, `by_call`, the layers `name`, `name#2` and so on."""
     assert witnesses
-    both = [before_activations(model, prepare(np.stack(x))) for x in zip(*((w.x1, w.x2) for w in witnesses))]
+    both = [before_activations(model, prepare(x)) for x in zip(*((w.x1, w.x2) for w in witnesses))]
 
     def flipped(layer, row):
         name, _, call = layer.partition("#")

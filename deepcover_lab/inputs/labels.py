@@ -1,8 +1,8 @@
 """How a model's output is read: as labels, or as plain numbers."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,8 @@ class Head:
     layer: str
     classes: int
     lowest: bool = False  # the outputs are costs, and the label is the lowest
+    # The model's own choice, which differs from u's where outputs tie. A search goes without it.
+    top_output: Callable[[Array], Array] | None = field(default=None, compare=False, repr=False)
 
     @property
     def kind(self) -> str:
@@ -37,7 +39,17 @@ class Head:
         return np.concatenate([np.zeros_like(u), u], axis=1) if u.shape[1] == 1 else u
 
     def labels(self, u: Array) -> Array:
-        return self.logits(u).argmax(axis=1) if self.classes else np.full(len(u), NO_LABEL)
+        if not self.classes:
+            return np.full(len(u), NO_LABEL)
+        if self.top_output and u.shape[1] > 1 and not self.lowest:
+            return self.top_output(u)
+        return self.logits(u).argmax(axis=1)
+
+    def is_clear(self, u: Array, labels: Array, margin: float) -> Array:
+        """Does each label stand when its lead is cut by this margin?"""
+        against = margin * (np.arange(self.classes) == labels[:, None])
+        against = against[:, 1:] - against[:, :1] if u.shape[1] == 1 else against - margin / 2
+        return self.labels(u - (-against if self.lowest else against).astype(u.dtype)) == labels
 
     def lead(self, u: Array, labels: Array) -> tuple[Array, Array]:
         """By how much each label beats its best rival, and the weights on u that give this lead."""

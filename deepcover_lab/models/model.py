@@ -80,4 +80,4 @@ class Model(Engine, Protocol):
 
     @property
     def former_fingerprint(self) -> str:
-        """As suites of format 1 hold it. It misses some settings, so it proves nothing by itself."""
+        """As suites of format 1 hold it. It misses some settings; it is empty where it cannot be told."""

@@ -87,10 +87,10 @@ class Linear(Op):
     bias: Array | float = 0.0
 
     def apply(self, inputs: list[Array], piece: Array | None) -> Array:
-        return np.add(sum((matrix @ x.T).T for matrix, x in zip(self.matrices, inputs)), self.bias, order="C")
+        return np.add(sum(map(_times, self.matrices, inputs)), self.bias, order="C")
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
-        return [np.ascontiguousarray(gradient @ matrix) for matrix in self.matrices]
+        return [np.ascontiguousarray(_times(matrix.T, gradient)) for matrix in self.matrices]
 
     def support(self) -> Support:
         stored = [
@@ -242,6 +242,12 @@ class Opaque(Op):
     def support(self) -> Support:
         everything = [sparse.csr_array(np.ones((1, size), bool)) for size in self.input_sizes]
         return np.zeros(self.size, int), everything
+
+
+def _times(matrix: sparse.sparray, rows: Array) -> Array:
+    """`rows @ matrix.T`. Long rows are quicker one at a time than transposed."""
+    is_long = rows.shape[1] > 20_000 and len(rows)
+    return np.stack([matrix @ row for row in rows]) if is_long else (matrix @ rows.T).T
 
 
 def _tiled(positions: sparse.sparray, channels: Array, outputs_per_group: int) -> Support:

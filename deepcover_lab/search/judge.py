@@ -59,9 +59,10 @@ class Judge:
             for side, u in enumerate((u1[self.head.layer], u2[self.head.layer])):
                 labels[:, side] = self.head.labels(u)
                 leads[:, side] = self.head.lead(u, labels[:, side])[0]
-            holds &= (leads >= self.caution * self.stats[self.head.layer].noise.max()).all(axis=1) | (
-                not self.caution
-            )
+                if self.caution:
+                    holds &= self.head.is_clear(
+                        u, labels[:, side], self.caution * self.stats[self.head.layer].noise.max()
+                    )
         changed, (least, most) = labels[:, 0] != labels[:, 1], np.multiply(SENSITIVE, self.rounding_margin)
         sensitive = ~changed & (leads[:, 1] >= least) & (leads[:, 1] <= most)
 

@@ -37,7 +37,7 @@ def make_task(
     stats = subject.profile.statistics([*layers, subject.head.layer], ranges)
     pool = subject.profile.starts if start is None else _named_start(subject, start)
     pool = replace(pool, u={name: pool.u[name] for name in stats})
-    parts = (subject.network, subject.domain, subject.runner.scaling, subject.head)
+    parts = (subject.network, subject.domain, subject.runner.scaling, replace(subject.head, top_output=None))
     is_random = starts == "random"
     margin, may_move = subject.profile.rounding_margin, start is None and not is_random
     return Task(criterion, float(radius), *parts, stats, pool, seed if is_random else None, may_move, margin)

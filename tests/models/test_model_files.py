@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 import pytest
 
+import deepcover_lab as dc
 from deepcover_lab.data.reading import read_data
 from deepcover_lab.errors import InputError
 from deepcover_lab.models.keras.backend import keras
@@ -144,6 +145,70 @@ def test_archives_of_keras_2_open(tmp_path, groups):
     np.testing.assert_allclose(load_file(tmp_path / "m.keras").predict_on_batch(X), X @ A @ B, atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["crop", "mha", "rnncell", "td_model", "tf1_bilinear"])
+def test_keras_2_file_gives_what_keras_2_gave(shared, name):
+    saved = np.load(shared / f"faults/keras2/{name}.npz")
+    subject = dc.Subject(shared / f"faults/keras2/{name}.h5", saved["x"])
+    np.testing.assert_allclose(subject.values(saved["x"])[subject.head.layer], saved["y"], atol=1e-5)
+
+
+def test_a_gru_from_before_reset_after_opens(shared):
+    assert not load_file(shared / "faults/keras2/gru_no_reset_after.h5").layers[0].reset_after
+
+
+def test_weights_inside_a_layer_of_an_archive_go_by_name(tmp_path):
+    shape = {"query": (3, 1, 3), "key": (3, 1, 3), "value": (3, 1, 3), "output": (1, 3, 3)}
+    kernels = {part: (A + number).reshape(shape[part]) for number, part in enumerate(shape)}
+    attention = layer(
+        "MultiHeadAttention", "a", num_heads=1, key_dim=3, use_bias=False, query_shape=[None, 2, 3]
+    )
+    attention["inbound_nodes"] = [[["in", 0, 0, {"value": ["in", 0, 0]}]]]
+    with h5py.File(tmp_path / "w.h5", "w") as file:
+        file.update({f"layers/multi_head_attention/_{part}_dense/vars/0": k for part, k in kernels.items()})
+    with zipfile.ZipFile(tmp_path / "m.keras", "w") as archive:
+        archive.writestr("metadata.json", json.dumps({"keras_version": "2.15.0"}))
+        archive.writestr("config.json", json.dumps(graph((2, 3), attention)))
+        archive.write(tmp_path / "w.h5", "model.weights.h5")
+    loaded = load_file(tmp_path / "m.keras").layers[-1]
+    for part, kernel in kernels.items():
+        np.testing.assert_array_equal(getattr(loaded, f"{part}_dense").kernel.numpy(), kernel)
+
+
+def graph(shape, *layers):
+    start = layer("InputLayer", "in", batch_input_shape=[None, *shape])
+    ends = {"input_layers": [["in", 0, 0]], "output_layers": [[layers[-1]["name"], 0, 0]]}
+    return {"class_name": "Functional", "config": {"layers": [start, *layers], **ends}}
+
+
+def test_tensorflows_arithmetic_and_slices_keep_their_meaning(tmp_path):
+    def operation(name, function, *node):
+        return layer("TFOpLambda", name, function=function) | {"inbound_nodes": [list(node)]}
+
+    backwards = [{"class_name": "__ellipsis__"}, {"start": None, "stop": None, "step": -1}]
+    config = graph(
+        (3,),
+        operation("a", "__operators__.getitem", "in", 0, 0, {"slice_spec": backwards}),
+        operation("b", "nn.bias_add", "a", 0, 0, {"bias": [1.0, 2.0, 3.0], "data_format": "NHWC"}),
+        operation("c", "math.truediv", "b", 0, 0, {"y": 4.0, "name": None}),
+        operation("d", "math.subtract", "_CONSTANT_VALUE", -1, 1.0, {"y": ["c", 0, 0], "name": None}),
+    )
+    model = load_file(old_file(tmp_path / "m.h5", config, {}, "2.15.0"))
+    np.testing.assert_allclose(model.predict_on_batch(X), 1 - (X[:, ::-1] + [1, 2, 3]) / 4, atol=1e-6)
+
+
+@pytest.mark.parametrize("suffix", [".keras", ".h5"])
+@pytest.mark.parametrize("family", ["mobilenet_v2", "resnet50"])
+def test_a_model_with_preprocess_input_inside_takes_raw_pixels(tmp_path, family, suffix):
+    start, x = keras.Input((2, 2, 3)), np.random.default_rng(0).integers(0, 256, (8, 2, 2, 3), "uint8")
+    prepared = getattr(keras.applications, family).preprocess_input(start)
+    maps = keras.layers.Add(name="joined")([prepared, keras.layers.Dense(3, "relu")(prepared)])
+    model = keras.Model(start, keras.layers.Dense(2, name="out")(keras.layers.Flatten()(maps)))
+    model.save(tmp_path / f"m{suffix}")
+    subject = dc.Subject(tmp_path / f"m{suffix}", x)
+    np.testing.assert_allclose(subject.values(x)["out"], model.predict_on_batch(x), atol=1e-3)
+    assert subject.profile.lp_obstacle("out") is None
+
+
 class Twice(keras.Layer):
     def call(self, x):
         return 2 * x
@@ -184,6 +249,11 @@ def test_models_that_need_code_are_refused(tmp_path, suffix, make, message):
         (chain(dense("a", batch_input_shape=[None, 5])), "2.4.0", "do not fit the layer 'a'"),
         (chain(layer("Conv1D", "a", filters=1, kernel_size=1)), "2.4.0", "shape of the model's input"),
         (chain(layer("LSTM", "t", stateful=True)), "2.4.0", "stateful=False"),
+        (
+            chain(layer("UpSampling2D", "u", interpolation="bilinear", batch_input_shape=[None, 2, 2, 1])),
+            "2.2.4-tf",
+            "two ways",
+        ),
         (chain(dense("a")), "1.2.2", "Keras 1.2.2"),
     ],
 )

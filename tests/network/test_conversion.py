@@ -169,3 +169,41 @@ def test_pairs_and_receptive_fields_through_a_pool_match_a_count_by_hand():
     assert subject.wiring("c1", "c2").total == (2 * 2 * 4) * (4 * 4 * 3)
     field = subject.network.receptive_field("c2", [0]).reshape(8, 8)
     assert field[:6, :6].all() and field.sum() == 36
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        L.LayerNormalization,
+        lambda: L.LayerNormalization(axis=[1, 2]),
+        L.RMSNormalization,
+        L.UnitNormalization,
+        lambda: L.GroupNormalization(2),
+    ],
+)
+def test_slopes_behind_a_normalization_are_its_own_with_the_spread_held(make):
+    norm, last = make(), L.Dense(2, name="out")
+    stack = [keras.Input((2, 3)), L.Dense(4, "relu", name="first"), norm, L.Flatten(), last]
+    subject = dc.Subject(randomised(keras.Sequential(stack), 0), normal(0, 4, [2, 3]))
+    slopes = subject.network.slopes("out", np.eye(2), "first")
+    # Steps at right angles to v leave each spread as it is, and v's spreads are all alike.
+    v = np.tile([1.0, -1.0], 4).astype("float32")
+    steps = np.array(
+        [[1, 1, 0, 0, 0, 0, 0, 0], [0, 0, 1, 0, 0, 0, -1, 0], [0, 0, 0, 0, 0, 0, 1, 1]], "float32"
+    )
+    steps = steps if isinstance(norm, L.GroupNormalization) or norm.axis == [1, 2] else steps[::2]
+    moved = norm(np.vstack([v, v + 1e-2 * steps]).reshape(-1, 2, 4))
+    u = keras.ops.convert_to_numpy(last(keras.ops.reshape(moved, (-1, 8))))
+    spread = 2 if isinstance(norm, L.UnitNormalization) else 1
+    np.testing.assert_allclose((u[1:] - u[0]) / 1e-2, steps @ slopes.T / spread, atol=0.02)
+
+
+def test_operations_convert():
+    ops, start = keras.ops, keras.Input((4, 4, 1))
+    patches = ops.reshape(ops.image.extract_patches(start, 2), (-1, 4, 4))
+    left, right = ops.split(ops.relu(patches @ normal(0, 4, [6])), 2, axis=-1)
+    padded = ops.pad(
+        ops.stack([-left, ops.flip(right, 1)], 1), [(0, 0), (1, 0), (0, 0), (0, 0)], constant_values=0.5
+    )
+    summed = ops.sum(ops.maximum(padded - 0.1, 0), axis=1) + ops.mean(left, axis=1, keepdims=True)
+    assert_same_function(randomised(keras.Model(start, L.Dense(2)(L.Flatten()(summed))), 0))

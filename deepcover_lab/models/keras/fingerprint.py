@@ -20,6 +20,17 @@ from deepcover_lab.network.arrays import Array
 _IGNORED = ("name", "trainable", "seed", "dtype", "initializer", "regularizer", "constraint")
 _DESCRIBED_APART = ("layer", "backward_layer", "layers", "cell", "cells", "function", "arguments", "mask")
 _LIBRARIES = {"keras", "jax", "jaxlib", "numpy", "scipy", "tensorflow", "torch", *sys.stdlib_module_names}
+_TAKEN_APART_ANEW = {
+    "TimeDistributed",
+    "SpectralNormalization",
+    "RandomCrop",
+    "Cast",
+    "Squeeze",
+    "ExpandDims",
+    "Copy",
+    "Maximum",
+    "custom",
+}
 _DEEPEST = 4  # objects within objects
 
 
@@ -44,7 +55,12 @@ def of_settings(model: Any) -> str:
     return digest(_Describer(model)(model))
 
 
-def of_format_1(program: Program, weights: Iterable[Array]) -> str:
+def of_format_1(program: Program, model: Any, weights: Iterable[Array]) -> str:
+    """Empty where the model was taken apart in another way then."""
+    kinds = {step.kind for step in program.steps} | {step.activation for step in program.steps}
+    graphs = [layer for layer in private.all_layers(model) if is_graph(layer)]
+    if program.masks or kinds & _TAKEN_APART_ANEW or any(len(getattr(g, "inputs", ())) > 1 for g in graphs):
+        return ""
     layers = [
         (name, program.shape(step.outputs[0]), step.activation) for name, step in program.layers.items()
     ]

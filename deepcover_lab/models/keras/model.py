@@ -158,7 +158,7 @@ class KerasModel:
     @cached_property
     def former_fingerprint(self) -> str:
         program = replace(self._executor.blueprint, closed=None).program()
-        return fingerprint.of_format_1(program, self._values.values())
+        return fingerprint.of_format_1(program, self.source, self._values.values())
 
     def _weight(self, variable: Any) -> Array:
         known = self._values.get(id(variable))

@@ -115,14 +115,17 @@ class Executor:
             inputs = interface.nested(self._inputs(x, whole_numbers, is_exact=True).values())
             return [keras.tree.flatten(interface.model(inputs, training=False))[self.blueprint.output]]
 
-        forward, _ = self._function("whole", function)
+        # On a CPU, JAX cannot compile attention in float16.
+        forward, _ = self._function("whole", function, self.blueprint.copies.replaced == "float16")
         outputs = (forward(row.astype(self._float), self._whole_numbers(row), {})[0] for row in x[:, None])
         return np.stack([to_numpy(output).astype(float).ravel() for output in outputs])
 
     def _size(self, count: int) -> int:
         return self._few if count <= 2 * self._few else self.batch
 
-    def _function(self, key: Any, function: Function) -> tuple[Forward, Differentiated]:
+    def _function(
+        self, key: Any, function: Function, uncompiled: bool = False
+    ) -> tuple[Forward, Differentiated]:
         def quietly(x: Any, rest: Any) -> Any:
             with warnings.catch_warnings(
                 action="ignore"
@@ -131,7 +134,9 @@ class Executor:
 
         if key not in self._compiled:
             chosen = quietly if self.wants_float64 else function
-            self._compiled[key] = compile_function(chosen, self.variables, self.program.needs_values)
+            self._compiled[key] = compile_function(
+                chosen, self.variables, uncompiled or self.program.needs_values
+            )
         return self._compiled[key]
 
     def _arguments(self, x: Array, edits: Edits, edited: tuple[str, ...], rows: slice, size: int) -> Any:

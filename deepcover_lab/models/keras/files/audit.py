@@ -13,13 +13,15 @@ from deepcover_lab.errors import InputError
 from deepcover_lab.models.keras import private
 from deepcover_lab.models.keras.backend import keras
 from deepcover_lab.models.keras.files.keras2_layers import OLD_ACTIVATIONS
+from deepcover_lab.models.keras.files.keras2_operations import OPERATION_LAYERS, OPERATIONS
 from deepcover_lab.models.keras.interface import STATEFUL
 
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
 LOAD_IT_YOURSELF = "If you trust the file, load it yourself and pass the model object."
 
 _WRAPPERS_OF_CODE = {"TorchModuleWrapper", "JaxLayer", "FlaxLayer", "TFSMLayer"}
-_TENSORFLOW_OPERATIONS = {"TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer"}
+_TENSORFLOW_OPERATIONS = {*OPERATION_LAYERS, "TensorFlowOpLayer"}
+_KERAS_OPERATIONS = set(private.operations())
 _KNOWN_ACTIVATIONS = {*OLD_ACTIVATIONS, *dir(keras.activations)}
 _KNOWN_LAYERS = {
     *MODEL_CLASSES,
@@ -87,8 +89,7 @@ def check_config(path: Path, config: dict[str, Any]) -> None:
     if config["class_name"] not in MODEL_CLASSES or "layers" not in _settings(config):
         raise InputError(
             f"{path.name} holds a subclassed model ({config['class_name']}), whose layers are wired in "
-            "Python code that the file lacks. Pass keras.Input(shape) through the same layers, and give "
-            "keras.Model(inputs, outputs)."
+            "Python code that the file lacks. Load it yourself, with its class defined, and pass the model object."
         )
     if problem := _problem(config):
         raise InputError(f"{path.name} {problem}")
@@ -132,6 +133,8 @@ def _object_problem(item: dict[str, Any], is_layer: bool) -> str | None:
         return (
             f"has a {kind} ({name!r}), which wraps code, and code in a file is never run. {LOAD_IT_YOURSELF}"
         )
+    if kind in OPERATION_LAYERS and _settings(item).get("function") in OPERATIONS:
+        return None
     if kind in _TENSORFLOW_OPERATIONS:
         return (
             f"has a raw TensorFlow operation ({name!r}), which Keras 3 cannot run. "
@@ -143,9 +146,14 @@ def _object_problem(item: dict[str, Any], is_layer: bool) -> str | None:
         return None if is_standard else _custom("function", function)
     if "module" in item and module.partition(".")[0] not in ("keras", "tf_keras"):
         return _custom("layer" if is_layer else "object", kind)
-    if is_layer and kind not in _KNOWN_LAYERS and not module.startswith(("keras.src.ops.", "keras.ops")):
+    if is_layer and kind not in _KNOWN_LAYERS and not is_operation(kind, _settings(item)):
         return _custom("layer", kind)
     return None
+
+
+def is_operation(kind: str, settings: dict[str, Any]) -> bool:
+    """A layer may have an operation's name, as Add has. Only a layer says whether it is trainable."""
+    return kind in _KERAS_OPERATIONS and "trainable" not in settings
 
 
 def _custom(what: str, name: str) -> str:

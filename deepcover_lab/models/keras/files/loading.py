@@ -15,14 +15,17 @@ import h5py
 
 from deepcover_lab import limits
 from deepcover_lab.errors import InputError
+from deepcover_lab.models.keras import private
 from deepcover_lab.models.keras.backend import keras
 from deepcover_lab.models.keras.files import keras2
 from deepcover_lab.models.keras.files.audit import (
     LOAD_IT_YOURSELF,
     check_config,
     check_hdf5,
+    is_operation,
     load_within_limits,
 )
+from deepcover_lab.models.keras.files.keras2_layers import SavedBy
 
 _HDF5_START = b"\x89HDF\r\n\x1a\n"
 _CANNOT_REBUILD = (
@@ -76,9 +79,34 @@ def _open_hdf5(path: Path) -> keras.Model:
         config = _checked_config(path, file.attrs["model_config"])
         training = json.loads(file.attrs.get("training_config", "{}"))
         if version.startswith("2"):
-            backend = keras2.text(saved_by.get("backend", ""))
-            return _load(path, lambda: keras2.from_hdf5(config, weights, backend), training)
-    return _load_with_keras(path, ".h5", training)
+            origin = SavedBy(version, keras2.text(saved_by.get("backend", "tensorflow")))
+            return _load(path, lambda: keras2.from_hdf5(config, weights, origin), training)
+        text = keras2.text(file.attrs["model_config"])
+    return _load_with_keras(path, training, partial(_read_hdf5, text))
+
+
+def _read_hdf5(config: str, path: Path, copy: Path) -> keras.Model:
+    """Keras 3 writes operations such as `x - 1` and `x[..., 0]` to HDF5, but needs help to read them back."""
+
+    def maker(make: Callable[[Any], Any]) -> type:
+        return type("Maker", (), {"from_config": staticmethod(lambda config: make(config))})
+
+    def operation_or_layer(name: str, operation: Any, config: dict[str, Any]) -> Any:
+        return (operation if is_operation(name, config) else getattr(keras.layers, name)).from_config(config)
+
+    classes = {
+        name: maker(partial(operation_or_layer, name, kind)) for name, kind in private.operations().items()
+    }
+    if path.suffix != ".h5" or '"__ellipsis__"' in config:
+        with h5py.File(path := shutil.copyfile(path, copy.with_suffix(".h5")), "r+") as file:
+            file.attrs["model_config"] = config.replace('"__ellipsis__"', '"Ellipsis"')
+    classes["Ellipsis"] = maker(lambda _: ...)
+    return keras.saving.load_model(path, classes, compile=False, safe_mode=True)
+
+
+def _read_zip(path: Path, copy: Path) -> keras.Model:
+    named = path if path.suffix == ".keras" else shutil.copyfile(path, copy.with_suffix(".keras"))
+    return keras.saving.load_model(named, compile=False, safe_mode=True)
 
 
 def _open_zip(path: Path) -> keras.Model:
@@ -100,8 +128,8 @@ def _open_zip(path: Path) -> keras.Model:
         with io.BytesIO(archive.read("model.weights.h5")) as content, h5py.File(content, "r") as weights:
             check_hdf5(path, weights)
             if version.startswith("2"):
-                return _load(path, lambda: keras2.from_archive(config, weights), training)
-    return _load_with_keras(path, ".keras", training)
+                return _load(path, lambda: keras2.from_archive(config, weights, SavedBy(version)), training)
+    return _load_with_keras(path, training, _read_zip)
 
 
 def _checked_config(path: Path, text: str | bytes) -> dict[str, Any]:
@@ -110,12 +138,12 @@ def _checked_config(path: Path, text: str | bytes) -> dict[str, Any]:
     return config
 
 
-def _load_with_keras(path: Path, suffix: str, training: dict[str, Any]) -> keras.Model:
+def _load_with_keras(
+    path: Path, training: dict[str, Any], read: Callable[[Path, Path], keras.Model]
+) -> keras.Model:
+    """`read` also gets a place for a copy, since Keras picks its reader by the name's ending."""
     with tempfile.TemporaryDirectory() as folder:
-        # Keras picks its reader by the name's ending.
-        named = path if path.suffix == suffix else shutil.copyfile(path, Path(folder, f"model{suffix}"))
-        load = partial(keras.saving.load_model, named.absolute(), compile=False, safe_mode=True)
-        return _load(path, load, training)
+        return _load(path, partial(read, path.absolute(), Path(folder, "model")), training)
 
 
 def _load(path: Path, load: Callable[[], keras.Model], training: dict[str, Any]) -> keras.Model:
