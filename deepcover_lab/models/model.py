@@ -35,16 +35,14 @@ class Model(Engine, Protocol):
     source: Any  # the user's own object
     name: str
     declared_shapes: dict[str, tuple[int | None, ...]]  # of each input, with no batch axis
-    declared_shape: tuple[int | None, ...]  # of the only input, or of the several joined
     output: int | None  # which of several outputs is tested
     loss: str  # that it was trained with, such as "binarycrossentropy"; or empty
     input_shapes: dict[str, Shape]  # this and the rest are set by `build`
-    input_shape: Shape
+    input_shape: Shape  # of the only input, or of the several joined
     network: Network
     dtype: type[np.floating]
     batch: int  # inputs to run at once
     input_expectations: dict[str, Expectations]
-    expectations: Expectations  # the first input's
     id_positions: Array  # the input values that are read as ids
     opaque: dict[str, float]  # the layers that hide neurons, each with its share of the weights
     notes: tuple[str, ...]  # where what is tested differs from what the user may expect
@@ -52,7 +50,7 @@ class Model(Engine, Protocol):
     weight_roles: dict[str, WeightRole]
 
     def build(self, *shapes: Shape) -> None:
-        """Takes a shape for each input, or that of them all joined."""
+        """Takes a shape for each input."""
 
     def for_output(self, given: Any) -> Any:
         """The labels of the tested output, from those given for each."""

@@ -187,9 +187,7 @@ class Lookup(Op):
     table: Array
 
     def apply(self, inputs: list[Array], piece: Array | None) -> Array:
-        return self.table.take(np.rint(inputs[0]).astype(int), axis=0, mode="clip").reshape(
-            len(inputs[0]), -1
-        )
+        return self.table.take(inputs[0].astype(int), axis=0, mode="clip").reshape(len(inputs[0]), -1)
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
         return [np.zeros_like(gradient[:, :: self.table.shape[1]])]

@@ -91,7 +91,7 @@ def test_it_changes_with_any_one_weight():
 def test_it_is_the_same_on_every_machine_and_backend():
     model = around(lambda t: L.Lambda(lambda t: ops.relu(t - 1))(L.LayerNormalization()(L.Conv1D(2, 2)(t))))
     model.set_weights([np.arange(w.size).reshape(w.shape) / 64 for w in model.get_weights()])
-    assert fingerprint(model)[:16] == "PINNED"
+    assert fingerprint(model)[:16] == "52d33420e165178d"
 
 
 @pytest.mark.parametrize(

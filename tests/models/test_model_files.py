@@ -289,9 +289,7 @@ def test_cut_off_file_is_named_as_such(tmp_path, suffix):
     ("content", "message"),
     [
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 5\n", "git lfs pull"),
-        (pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2), "PyTorch"),
         (pickle.dumps([1]), "pickle"),
-        (b"\x08\x07\x12\x07pytorch", "ONNX"),
         (b"\n<!DOCTYPE html>", "web page"),
         (b"", "empty"),
         (b"1,2,3", "not a Keras model"),
@@ -306,9 +304,7 @@ def test_other_files_each_get_their_message(tmp_path, content, message):
 def test_near_misses_each_get_their_message(tmp_path):
     small().save_weights(tmp_path / "m.weights.h5")
     (tmp_path / "saved_model.pb").touch()
-    with zipfile.ZipFile(tmp_path / "m.pt", "w") as archive:
-        archive.writestr("m/data.pkl", b"")
-    messages = {"m.weights.h5": "only weights", ".": "SavedModel", "m.pt": "PyTorch", "none.h5": "no file"}
+    messages = {"m.weights.h5": "only weights", ".": "SavedModel", "none.h5": "no file"}
     for name, message in messages.items():
         with pytest.raises(InputError, match=message):
             load_file(tmp_path / name)

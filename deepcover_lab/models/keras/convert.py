@@ -9,10 +9,10 @@ import numpy as np
 from deepcover_lab.errors import InputError
 from deepcover_lab.models.keras import linear, windows
 from deepcover_lab.models.keras.backend import keras
-from deepcover_lab.models.keras.linear import copying, numbered
 from deepcover_lab.models.keras.program import CASTS, Program, Ref, Step, is_built_in
 from deepcover_lab.models.keras.windows import Weights
 from deepcover_lab.network.arrays import Shape
+from deepcover_lab.network.building import copying, numbered
 from deepcover_lab.network.graph import Layer, Network, Node
 from deepcover_lab.network.ops import Activation, Curve, Dense, Linear, Lookup, Op, Opaque, ValueByValue
 
@@ -168,11 +168,26 @@ def _ops(step: Step, program: Program, output: int, weights: Weights) -> list[Op
 
 
 def _casts_ids(step: Step, program: Program) -> bool:
-    """Is it a cast that changes nothing, since its values are whole or only an Embedding reads them?"""
+    """Is it a cast that changes nothing, since its values are whole or are only ever looked up?"""
+
+    def is_looked_up(tensor: int) -> bool:
+        return all(
+            reader.kind in ("Embedding", "CategoryEncoding", "NotEqual")
+            or (
+                (
+                    reader.keeps_values
+                    and reader.kind not in CASTS
+                    or reader.kind in ("Add", *_MOVING_OPERATIONS)
+                )
+                and all(map(is_looked_up, reader.outputs))
+            )
+            for reader in program.steps
+            if tensor in reader.inputs
+        )
+
     if step.kind not in CASTS or not keras.backend.is_int_dtype(step.op.dtype):
         return False
-    readers = {reader.kind for reader in program.steps if step.outputs[0] in reader.inputs}
-    return readers == {"Embedding"} or not keras.backend.is_float_dtype(program.specs[step.inputs[0]].dtype)
+    return program.is_whole(step.inputs[0]) or is_looked_up(step.outputs[0])
 
 
 def _layer(step: Step, shapes: list[Shape], shape: Shape, output: int, weights: Weights) -> list[Op] | None:

@@ -33,9 +33,11 @@ def id_mask(program: Program, network: Network, tensor_of: dict[int, int]) -> Ar
             return read
         _, op, inputs = network.nodes[tensor]
         if type(op) is not Linear:
-            return nothing
+            parts = [sources(t, np.ones(whole[t], bool)) for t in inputs if t in whole and tensor in whole]
+            return np.any([nothing, *parts], axis=0)
         return np.any([sources(t, read @ abs(matrix) > 0) for t, matrix in zip(inputs, op.matrices)], axis=0)
 
+    whole = {tensor_of[t]: program.size(t) for t in tensor_of if program.is_whole(t)}
     nothing = np.zeros(sum(map(program.size, range(program.inputs))), bool)
     read = [tensor for step in program.steps for tensor in _ids_of(step, program)]
     return np.any([nothing, *(sources(tensor_of[t], np.ones(program.size(t), bool)) for t in read)], axis=0)

@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
-
-from deepcover_lab.errors import InputError, Option
+from deepcover_lab.errors import InputError
 from deepcover_lab.models.keras import private, symbolic
 from deepcover_lab.models.keras.backend import keras
 from deepcover_lab.models.keras.program import Program, Ref, Step, is_graph
 from deepcover_lab.models.keras.twins import HALVES
+from deepcover_lab.models.outputs import for_output
 
 STATEFUL = (
     "is stateful, so its values depend on the inputs that came before. "
@@ -23,7 +22,8 @@ class Interface:
     def __init__(self, model: Any) -> None:
         if not isinstance(model, keras.Model):
             raise InputError(
-                f"The model must be a Keras model or the path of one, not a {type(model).__name__}."
+                "The model must be a Keras model, a torch.nn.Module, or the path of a .keras, .h5 or .onnx file, "
+                f"not a {type(model).__name__}."
             )
         for layer in private.all_layers(model):
             if getattr(layer, "stateful", False):
@@ -51,33 +51,9 @@ class Interface:
         step = Step("", self.model, (self.nested(map(Ref, range(len(specs)))),), {})
         return symbolic.output_specs(step, Program(len(specs), dict(enumerate(specs))))
 
-    def chosen_output(self, output: str | int | None) -> int | None:
-        """The number of the output to test; None where there is no choice."""
-        names = self.output_names
-        if output is None and len(names) == 1:
-            return None
-        if isinstance(output, str) and names.count(output) == 1:
-            return names.index(output)
-        if isinstance(output, int) and 0 <= output < len(names):
-            return output
-        example = names[0] if len(set(names)) == len(names) else 0
-        raise InputError(
-            f"The model's outputs are {names}. Name the one to test, such as ", Option("output", example), "."
-        )
-
-    def for_output(self, output: int | None, given: Any) -> Any:
-        """Labels or losses come by output, in a dict or a list, as `fit` and `compile` take them."""
-        names = self.output_names
-        if isinstance(given, Mapping) and names[output or 0] in given:
-            return given[names[output or 0]]
-        is_by_output = isinstance(given, list | tuple) and len(given) == len(names) > 1
-        if is_by_output and not isinstance(given[0], int | float | np.number):
-            return given[output or 0]
-        return given
-
     def loss_name(self, output: int | None) -> str:
         """In lower case without underscores, such as "binarycrossentropy"; empty if there is none."""
-        loss = self.for_output(output, getattr(self.model, "loss", None))
+        loss = for_output(self.output_names, output, getattr(self.model, "loss", None))
         if isinstance(loss, Mapping):  # as a file holds it
             loss = loss.get("config") if loss.get("class_name") == "function" else loss.get("class_name")
         name = loss if isinstance(loss, str) else getattr(loss, "__name__", type(loss).__name__)

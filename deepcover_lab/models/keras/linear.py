@@ -12,19 +12,10 @@ from scipy import sparse
 from deepcover_lab.models.keras.backend import keras
 from deepcover_lab.models.keras.program import Ref, Step, to_numpy
 from deepcover_lab.models.keras.windows import Weights
+from deepcover_lab.network import building
 from deepcover_lab.network.arrays import Array, Shape
+from deepcover_lab.network.building import copying, for_each_channel, numbered
 from deepcover_lab.network.ops import Linear, Op, Standardise, ValueByValue
-
-
-def copying(sources: Array, size: int, factor: Array | float = 1.0) -> sparse.csr_array:
-    """Output i is `factor` times input `sources[i]`, or zero where that is not an input."""
-    sources, factors = (values.ravel() for values in np.broadcast_arrays(sources, factor))
-    rows = np.flatnonzero((sources >= 0) & (sources < size))
-    return sparse.csr_array((factors[rows].astype(np.float32), (rows, sources[rows])), (len(sources), size))
-
-
-def numbered(shape: Shape) -> Array:
-    return np.arange(math.prod(shape)).reshape(shape)
 
 
 def moves(step: Step, shapes: list[Shape], output: int) -> Linear:
@@ -49,19 +40,15 @@ def moves(step: Step, shapes: list[Shape], output: int) -> Linear:
 
 def interpolation(layer: Any, source: Shape) -> Linear:
     """Enlarges an identity matrix along each axis, to see which values are blended."""
-    rows, columns, channels = (np.eye(side, dtype=np.float32) for side in source[1:])
+    rows, columns = (np.eye(side, dtype=np.float32) for side in source[1:3])
     down = to_numpy(layer(rows[None, :, None]))[0, :, 0]
     across = to_numpy(layer(columns[None, None]))[0, 0]
-    positions = sparse.kron(sparse.csr_array(down), sparse.csr_array(across), format="csr")
-    return Linear((sparse.kron(positions, sparse.csr_array(channels), format="csr"),))
+    return for_each_channel(sparse.kron(sparse.csr_array(down), sparse.csr_array(across)), source[3])
 
 
 def affine(scale: Any, shift: Any, shape: Shape, source: Shape | None = None) -> Linear:
     source = source or shape
-    scale, shift = (np.broadcast_to(np.asarray(part, np.float32), shape) for part in (scale, shift))
-    return Linear(
-        (copying(np.broadcast_to(numbered(source), shape), math.prod(source), scale),), shift.ravel()
-    )
+    return building.affine(np.broadcast_to(numbered(source), shape), math.prod(source), scale, shift)
 
 
 def scale_and_shift(layer: Any, shape: Shape, weights: Weights) -> tuple[Any, Any]:

@@ -21,6 +21,7 @@ from deepcover_lab.models.keras.program import to_numpy
 from deepcover_lab.models.keras.running import KerasPass
 from deepcover_lab.models.keras.steps import Blueprint
 from deepcover_lab.models.keras.twins import Float32Copies
+from deepcover_lab.models.outputs import chosen_output, for_output
 from deepcover_lab.network.arrays import Array, Shape
 from deepcover_lab.network.graph import Edits
 
@@ -36,15 +37,13 @@ class KerasModel:
         self.source = load_file(source) if from_file else source
         self._interface = Interface(self.source)
         self.declared_shapes = self._interface.shapes
-        self.declared_shape = _joined(list(self.declared_shapes.values()))
         self.name = Path(source).stem if from_file else source.name
-        self.output = self._interface.chosen_output(output)
+        self.output = chosen_output(self._interface.output_names, output)
         self.loss = self._interface.loss_name(self.output)
 
     def build(self, *shapes: Shape) -> None:
-        if len(shapes) < len(self.declared_shapes):
-            shapes = tuple(tuple(side or 0 for side in shape) for shape in self.declared_shapes.values())
-        self.input_shapes, self.input_shape = dict(zip(self.declared_shapes, shapes)), _joined(shapes)
+        self.input_shapes = dict(zip(self.declared_shapes, shapes))
+        self.input_shape = shapes[0] if len(shapes) == 1 else (sum(map(math.prod, shapes)),)
         self._values = {id(variable): np.array(to_numpy(variable)) for variable in self.source.weights}
         self._check_weights()
         self._take_apart(Blueprint(self._interface, shapes, self._interface.dtypes, self.output or 0))
@@ -53,13 +52,13 @@ class KerasModel:
             dtypes = tuple("int32" if one.reads_ids else "float32" for one in expected)
             self._take_apart(replace(self._executor.blueprint, dtypes=dtypes))
         program, blueprint = self._executor.program, self._executor.blueprint
-        has_long_ids = any(
-            one.reads_ids and (one.vocabulary or math.inf) > EXACT_IN_FLOAT32 for one in expected
+        needs_float64 = "float64" in blueprint.dtypes or any(
+            (one.reads_ids or "int" in dtype and not program.is_read_as_floats(tensor))
+            and (one.vocabulary or math.inf) > EXACT_IN_FLOAT32
+            for tensor, (one, dtype) in enumerate(zip(expected, blueprint.dtypes))
         )
-        self.dtype: type[np.floating] = (
-            np.float64 if has_long_ids or "float64" in blueprint.dtypes else np.float32
-        )
-        self.batch, self.expectations = self._executor.batch, expected[0]
+        self.dtype: type[np.floating] = np.float64 if needs_float64 else np.float32
+        self.batch = self._executor.batch
         self.opaque = expectations.opaque_layers(program, self.source.weights)
         self.notes = self._notes()
         self._roles = expectations.weight_roles(program)
@@ -99,7 +98,7 @@ class KerasModel:
         return lacks_float64() and self._executor.wants_float64
 
     def for_output(self, given: Any) -> Any:
-        return self._interface.for_output(self.output, given)
+        return for_output(self._interface.output_names, self.output, given)
 
     def run(
         self, x: Array, layers: Iterable[str], edits: Edits | None = None, *, activated: bool = False
@@ -170,9 +169,3 @@ class KerasModel:
                 raise InputError(
                     f"The weights {variable.path!r} hold NaN or infinity. Retrain or repair the model."
                 )
-
-
-def _joined(shapes: Any) -> Any:
-    if len(shapes) == 1:
-        return shapes[0]
-    return (None if any(None in shape for shape in shapes) else sum(map(math.prod, shapes)),)

@@ -127,6 +127,9 @@ class Program:
     def size(self, tensor: int) -> int:
         return math.prod(side or 1 for side in self.specs[tensor].shape)
 
+    def is_whole(self, tensor: int) -> bool:
+        return not keras.backend.is_float_dtype(self.specs[tensor].dtype)
+
     def is_read_as_floats(self, tensor: int) -> bool:
         """Do all steps that read these whole numbers cast them, as those that read pixels do?"""
         return all(

@@ -116,7 +116,10 @@ class Executor:
             return [keras.tree.flatten(interface.model(inputs, training=False))[self.blueprint.output]]
 
         # On a CPU, JAX cannot compile attention in float16.
-        forward, _ = self._function("whole", function, self.blueprint.copies.replaced == "float16")
+        in_float16 = self.blueprint.copies.replaced == "float16"
+        forward, _ = self._function(
+            "whole", function, in_float16 and any(s.hides_neurons for s in self.program.steps)
+        )
         outputs = (forward(row.astype(self._float), self._whole_numbers(row), {})[0] for row in x[:, None])
         return np.stack([to_numpy(output).astype(float).ravel() for output in outputs])
 

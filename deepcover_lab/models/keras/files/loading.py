@@ -36,10 +36,6 @@ _WEIGHTS_ONLY = (
     "holds only weights, not the model's layers. Build the model with its own code, call "
     "model.load_weights(path), and pass that model or save it with model.save('model.keras')."
 )
-_PYTORCH = (
-    "is a PyTorch file, not a Keras model. Build the same layers in Keras, copy the "
-    "state_dict in with model.set_weights(...), and save with model.save('model.keras')."
-)
 _SAVED_MODEL = (
     "is a TensorFlow SavedModel or graph, whose layers Keras 3 cannot read. Convert it with Keras 2 "
     "(pip install tensorflow tf_keras): tf_keras.models.load_model(folder).save('model.h5')."
@@ -99,9 +95,12 @@ def _read_hdf5(config: str, path: Path, copy: Path) -> keras.Model:
     }
     if path.suffix != ".h5" or '"__ellipsis__"' in config:
         with h5py.File(path := shutil.copyfile(path, copy.with_suffix(".h5")), "r+") as file:
-            file.attrs["model_config"] = config.replace('"__ellipsis__"', '"Ellipsis"')
+            file.attrs["model_config"] = config.replace(
+                '"__ellipsis__"', '"Ellipsis", "registered_name": "Ellipsis"'
+            )
     classes["Ellipsis"] = maker(lambda _: ...)
-    return keras.saving.load_model(path, classes, compile=False, safe_mode=True)
+    with keras.saving.custom_object_scope(classes):
+        return keras.saving.load_model(path, compile=False, safe_mode=True)
 
 
 def _read_zip(path: Path, copy: Path) -> keras.Model:
@@ -162,12 +161,10 @@ def _about_folder(folder: Path) -> str:
         return _SAVED_MODEL
     if (folder / "config.json").exists() and (folder / "model.weights.h5").exists():
         return "is an unzipped Keras model. Zip it: keras.saving.load_model(folder).save('model.keras')."
-    return "is a folder. Give the path of a .keras or .h5 file."
+    return "is a folder. Give the path of a .keras, .h5 or .onnx file."
 
 
 def _about_other_zip(names: list[str]) -> str:
-    if any(name.endswith("data.pkl") for name in names):
-        return _PYTORCH
     if any(name.endswith("saved_model.pb") for name in names):
         return _SAVED_MODEL
     if any(name.endswith(".npy") for name in names):
@@ -176,17 +173,10 @@ def _about_other_zip(names: list[str]) -> str:
 
 
 def _about_other_file(start: bytes) -> str:
-    if start[:1] == b"\x80" and (start[2:8] == b"\x8a\x0al\xfc\x9cF" or b"torch" in start):
-        return _PYTORCH
     if start[:1] == b"\x80":
         return f"is a Python pickle, which is never opened because it can run code. {LOAD_IT_YOURSELF}"
-    if start[:1] == b"\x08":  # the first protobuf field is a version; in a SavedModel it is always 1
-        if start[1:3] == b"\x01\x12":
-            return _SAVED_MODEL
-        return (
-            "looks like an ONNX file, not a Keras model. Give the Keras file that it was exported from, "
-            "or convert it to Keras (for example with onnx2tf)."
-        )
+    if start[:3] == b"\x08\x01\x12":  # the first protobuf field is a version, in a SavedModel always 1
+        return _SAVED_MODEL
     if start[4:8] == b"TFL3":
         return "is a TensorFlow Lite file. Give the .keras or .h5 file that it was converted from."
     if start[8:10] == b'{"':
@@ -198,4 +188,4 @@ def _about_other_file(start: bytes) -> str:
         )
     if start.lstrip().lower().startswith((b"<!doctype html", b"<html")):
         return "is a web page, not a model. Download the raw file instead of the page that shows it."
-    return "is not a Keras model file. Give a .keras or .h5 file written by model.save()."
+    return "is not a Keras model file. Give a .keras or .h5 file written by model.save(), or an .onnx file."
