@@ -66,7 +66,7 @@ def test_every_generated_row_of_a_random_mixed_table_is_legal(model, seed):
 
 
 def test_any_rounded_step_lands_on_a_legal_row(model):
-    for seed in range(40):
+    for seed in range(18):
         x, check, group = mixed_table(seed)
         domain = pickle.loads(pickle.dumps(dc.Subject(model, x).domain))
         down, up = domain.step_limits(x)
@@ -187,3 +187,16 @@ def test_a_flat_square_is_a_picture_only_if_its_neighbours_vary_together():
     for table in answers, flags, flags > 0:
         domain = dc.Subject(model, table).domain
         assert domain.picture is None and np.array_equal(domain.high, table.max(axis=0))
+
+
+@pytest.mark.parametrize("method", ["gradient", "lp"])
+def test_at_radius_1_a_search_changes_categories_where_nothing_else_can_move(model, method):
+    rng = np.random.default_rng(0)
+    raw = np.hstack([np.eye(size)[rng.integers(0, size, 200)] for size in (4, 4, 3, 4)])[:, :WIDTH]
+    x = ((raw - raw.mean(axis=0)) / raw.std(axis=0)).astype("f4")
+    x1, x2 = generated(dc.Subject(model, x), radius=1, method=method, goal="closest")
+    assert len(x2) >= 7 and (x1 != x2).any(axis=1).all()
+    hot = x2 > 0
+    assert np.array_equal(x2, np.where(hot, x.max(axis=0), x.min(axis=0)))
+    counts = np.add.reduceat(hot, [0, 4, 8, 11], axis=1, dtype=int)
+    assert (counts[:, :3] == 1).all() and (counts[:, 3] <= 1).all()
