@@ -7,7 +7,7 @@ import numpy as np
 
 from deepcover_lab.errors import InputError, Option
 from deepcover_lab.inputs.domain import LEVELS, Domain, Group
-from deepcover_lab.inputs.grids import are_multiples, have_two_values, is_eight_bit, scaled_grid
+from deepcover_lab.inputs.grids import MAX_STEPS, are_multiples, have_two_values, is_eight_bit, scaled_grid
 from deepcover_lab.inputs.groups import find_groups
 from deepcover_lab.inputs.places import Places
 from deepcover_lab.inputs.samples import Samples
@@ -93,13 +93,15 @@ def _shown_by(x: Array, units: Units) -> tuple[_Shown, list[tuple[Array, Array]]
     """Also the places and the values of each scaled grid."""
     pooled = units.pooled(x)
     low, high = pooled.min(axis=0).astype(float), pooled.max(axis=0).astype(float)
-    steps = np.full_like(low, 1 / LEVELS) if is_eight_bit(x) else are_multiples(pooled, 1).astype(float)
+    eight_bit = is_eight_bit(x)
+    steps = np.full_like(low, 1 / LEVELS) if eight_bit else are_multiples(pooled, 1).astype(float)
     two_valued = have_two_values(pooled, low, high)
     if units.picture:
         two_valued &= (steps == 0) | (steps == high - low)  # black and white may be all that 8 bits hold
-    steps, grids = np.where(two_valued, high - low, steps), []
-    places = units.places
-    for unit in () if units.picture else np.flatnonzero(steps == 0):
+    steps, grids, places = np.where(two_valued, high - low, steps), [], units.places
+    # Thirds and fifths are multiples of 1/255 too, but pixels have more shades than those give.
+    may_be_coarser = eight_bit and len(np.unique(x[:MAX_STEPS])) <= LEVELS / 3
+    for unit in () if units.picture else np.flatnonzero(~two_valued & ((steps == 0) | may_be_coarser)):
         if grid := scaled_grid(pooled[:, unit]):
             steps[unit] = grid.step
             grids.append((places[:, unit], grid.values))

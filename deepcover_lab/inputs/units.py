@@ -157,7 +157,8 @@ def _mixes_kinds(x: Array, units: Units, strays: int = 0) -> bool:
     low, high = x.min(axis=0), x.max(axis=0)
     at_low, at_high = (x == low).sum(axis=0), (x == high).sum(axis=0)
     has_two_values = at_low + at_high == len(x)
-    is_flag = has_two_values & (np.minimum(at_low, at_high) >= max(3, len(x) / 20))
+    least = max(3, len(x) / 20) if strays or _fills_eight_bits(x) else 1
+    is_flag = has_two_values & (np.minimum(at_low, at_high) >= least)
     is_flag &= is_flag.sum() > strays and len(x) >= ENOUGH_ROWS
     has_more = at_low + at_high < len(x)
     pooled, whole = units.pooled, are_multiples(x, 1)

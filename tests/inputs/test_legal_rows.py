@@ -152,6 +152,11 @@ def test_measurements_with_few_decimals_stay_continuous(model):
     assert dc.Subject(model, x).domain.is_continuous
 
 
+def test_scores_scaled_to_fifths_are_not_taken_for_pixels(model):
+    x = np.random.default_rng(0).integers(0, 6, (50, WIDTH)) / 5
+    assert np.allclose(dc.Subject(model, x).domain.resolution, 0.2)
+
+
 def linear(shape):
     return randomised(
         keras.Sequential([keras.Input(shape), keras.layers.Flatten(), keras.layers.Dense(2)]), 0
@@ -168,6 +173,13 @@ def test_channels_in_other_units_keep_their_own_in_any_layout(sides, order):
     expected = np.broadcast_to(x.max(axis=(0, 1, 2)), x.shape).transpose(order)[0].ravel()
     assert subject.domain.picture is None and np.array_equal(subject.domain.high, expected)
     assert np.array_equal(subject.domain.immovable(0.9), np.flatnonzero(expected == 1.3))
+
+
+def test_a_rare_flag_among_standardised_channels_stays_a_flag():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60, 12, 12, 1))
+    x[:, :, 5] = np.where(rng.random((60, 12, 1)) < 0.01, 4, -0.1)
+    assert np.array_equal(dc.Subject(linear((12, 12, 1)), x).domain.immovable(0.9), np.arange(5, 144, 12))
 
 
 def test_each_step_of_a_one_hot_sequence_keeps_one_letter():
