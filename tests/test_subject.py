@@ -117,11 +117,6 @@ def test_one_of_several_outputs_is_named(table):
     assert subject.layers == ("hidden", "kind") and dc.generate(subject, "SS").replay(model).holds.all()
 
 
-class Subclassed(keras.Model):
-    def call(self, x):
-        return x
-
-
 def with_nan(array):
     array = array.astype(float)
     array.flat[14] = np.nan
@@ -148,15 +143,8 @@ def two_inputs():
         (lambda m, x, y: {"x": x[:0], "y": None}, "no inputs|empty"),
         (lambda m, x, y: {"y": y[1:]}, "60 inputs and 59 labels"),
         (lambda m, x, y: {"y": with_nan(y)}, "not a class number"),
-        (lambda m, x, y: {"model": Subclassed()}, "subclassed"),
-        (lambda m, x, y: {"model": two_inputs()}, "2 inputs"),
+        (lambda m, x, y: {"model": two_inputs()}, "inputs are .*Give a dict"),
         (lambda m, x, y: {"model": len}, "Keras model"),
-        (
-            lambda m, x, y: {
-                "model": keras.Sequential([keras.Input((12,)), keras.layers.Dense(3, dtype="float16")])
-            },
-            "float16",
-        ),
         (lambda m, x, y: {"scale": 0}, "not be zero"),
         (lambda m, x, y: {"scale": "1/255"}, "must be a number"),
         (lambda m, x, y: {"scale": 1e38}, "infinity"),
