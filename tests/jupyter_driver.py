@@ -228,6 +228,12 @@ class NotebookPage(Tab):
         self.page.evaluate("jupyterapp.shell.currentWidget.context.save()")
         return self.path
 
+    def restart(self):
+        """Restart the kernel, and leave the page as it is."""
+        self._disconnect()
+        self.page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
+        self._wait_for_kernel()
+
     def reload(self):
         """Save, then reload the page. The kernel lives on, except in Voila, which starts a new one."""
         if self.app == "voila":

@@ -96,18 +96,18 @@ class Query:
             subject, self.criterion, self.condition, self.decision, **self.options, cancelled=cancelled
         )
 
-    def code(self) -> str:
-        """The call that `search` makes."""
-        criterion = re.sub(r"(\w+\()", r"dc.\1", repr(self.criterion))
+    def code(self, dc: str = "dc", subject: str = "subject", lab: Callable[[], str] = lambda: "lab") -> str:
+        """The call that `search` makes, with these names for the package, the subject and the lab."""
+        criterion = re.sub(r"(\w+\()", rf"{dc}.\1", repr(self.criterion))
         condition = self.condition.layer if self.criterion.whole_layer else self.condition
-        arguments = ["subject", criterion, repr(condition), repr(self.decision)]
+        arguments = [subject, criterion, repr(condition), repr(self.decision)]
         for name, value in self.options.items():
             value = value.item() if isinstance(value, np.generic) else value
             if not isinstance(value, str | int | float | None):
-                arguments.append(f"{name}=lab.{name}")
+                arguments.append(f"{name}={lab()}.{name}")
             elif value != getattr(Query, name):
                 arguments.append(f"{name}={value!r}")
-        return f"dc.cover({', '.join(arguments)})"
+        return f"{dc}.cover({', '.join(arguments)})"
 
     def opening(self, subject: Subject, cancelled: Callable[[], bool]) -> tuple["Query", Outcome]:
         """A pair of the same layers to open on, with its result. Where searches are slow, any witness will do."""

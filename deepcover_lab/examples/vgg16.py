@@ -52,7 +52,14 @@ def download() -> Path:
     if isinstance(cached, str):
         return Path(cached)
     print(f"Downloading VGG16's weights (553 MB, once) from Hugging Face: {REPOSITORY}", file=sys.stderr)
-    return Path(hf_hub_download(REPOSITORY, WEIGHTS_FILE))
+    try:
+        return Path(hf_hub_download(REPOSITORY, WEIGHTS_FILE))
+    except Exception as error:  # the library's own, its HTTP client's and the disk's share no other base
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise InputError(
+            f"VGG16's weights could not be downloaded ({cause}). Check the connection and the free disk space, "
+            "then try again."
+        ) from error
 
 
 def build(path: Path, side: int) -> keras.Model:

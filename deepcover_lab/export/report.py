@@ -1,53 +1,45 @@
-"""One HTML file that holds a suite's tables, plots and witnesses, and opens offline."""
+"""One HTML file for an assessor: what was tested, on which data, what was left out, and each gap."""
 
-from collections import defaultdict
-from dataclasses import replace
+import os
+from collections.abc import Mapping
 from html import escape
+from importlib.metadata import version
 from itertools import chain, zip_longest
 from pathlib import Path
 from string import Template
 
-from bokeh.resources import Resources
-from bokeh.themes import Theme
-
+from deepcover_lab.coverage.mutation.scoring import MutationScore
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.summary import percent
 from deepcover_lab.errors import InputError, check_count
+from deepcover_lab.export import drawings
 from deepcover_lab.views import tables
-from deepcover_lab.views.names import pair_name
-from deepcover_lab.views.suite import cards, charts
-from deepcover_lab.views.suite.coverage_map import CoverageMap, legend_html
+from deepcover_lab.views.subject import scaling_text
+from deepcover_lab.views.suite import cards, charts, findings
+from deepcover_lab.views.suite.cells import Cells, cells_of, legend_html, state_name
 
 PAGE = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
 SIGNATURE = "".join(PAGE.splitlines(keepends=True)[:2]).encode()
 SHOWN = 60
 GOLDEN = 0.6180339887  # sorted by multiples of it, every beginning of a list is spread over the whole
-INK, RULE = "#777d86", "#8887"  # legible on a light and on a dark page, so the plots need no repaint
-THEME = Theme(
-    json={
-        "attrs": {
-            "Plot": {"background_fill_color": None, "border_fill_color": None},
-            "Title": {"text_color": INK},
-            "Axis": {"axis_label_text_color": INK, "major_label_text_color": INK}
-            | {"axis_line_color": RULE, "major_tick_line_color": RULE},
-            "Grid": {"grid_line_color": RULE},
-            "Legend": {"label_text_color": INK, "background_fill_color": None},
-        }
-    }
-)
+LONGEST_SETTING = 200
 
 
-def write_report(suite: Suite, path: str | Path, *, witnesses: int = SHOWN) -> Path:
-    """Shows up to `witnesses` witnesses, and as many pairs not found. It replaces only an earlier report."""
+def write_report(
+    suite: Suite, path: str | Path, *, witnesses: int = SHOWN, mutation: MutationScore | None = None
+) -> Path:
+    """Shows up to `witnesses` witnesses, every gap, and a `mutation_score`. It replaces only an earlier report."""
     charts.check_suites([suite])
     check_count("witnesses", witnesses, at_least=0)
-    path = Path(path).expanduser()
+    if not isinstance(mutation, MutationScore | None):
+        raise InputError(f"mutation must be what mutation_score returns, not a {type(mutation).__name__}.")
+    path = Path(os.path.expanduser(path))
     try:
         if path.exists():
             with path.open("rb") as file:
                 if file.read(len(SIGNATURE)) != SIGNATURE:
                     raise InputError(f"{path} exists and is not a DeepCover Lab report. Choose another path.")
-        path.write_bytes(_page(suite, witnesses).encode(errors="replace"))
+        path.write_bytes(_page(suite, witnesses, mutation).encode(errors="replace"))
     except OSError as error:
         raise InputError(
             f"The report cannot be written to {path}: {error.strerror}. Choose another path."
@@ -55,39 +47,75 @@ def write_report(suite: Suite, path: str | Path, *, witnesses: int = SHOWN) -> P
     return path
 
 
-def _page(suite: Suite, most: int) -> str:
-    from bokeh.embed import components
-
-    figures = [CoverageMap(suite).model, charts.suite_figures(suite)]
-    script, (coverage_map, plots) = components(figures, theme=THEME)
-    metadata = suite.metadata
-    lead = suite.criterion.meaning
-    if metadata.accuracy is not None:
-        lead += f" The model's accuracy on the data is {percent(metadata.accuracy)}."
+def _page(suite: Suite, most: int, mutation: MutationScore | None) -> str:
+    panels = cells_of(suite)
     settings = {"criterion": suite.criterion, "made by": suite.kind} | suite.options
-    settings |= {f"{part} fingerprint": digest[:16] for part, digest in metadata.fingerprint.items()}
-    listed = "".join(
-        f"<dt>{escape(name)}</dt><dd>{escape(_plain(value)[:200])}</dd>"
-        for name, value in settings.items()
-        if value is not None
-    )
+    settings |= {f"{part} fingerprint": digest[:16] for part, digest in suite.metadata.fingerprint.items()}
+    settings["report by"] = f"DeepCover Lab {version('deepcover-lab')}"
+    unscored = "<p>No faults were injected, so this report does not say how many the suite would catch.</p>"
     return Template(PAGE).substitute(
-        title=escape(f"{suite.criterion.name} coverage of {metadata.name}"),
-        lead=escape(lead),
-        bokeh=Resources(mode="inline", components=["bokeh"]).render_js(),
-        figures=tables.suite_html(suite),
-        legend=legend_html(suite),
-        map=coverage_map,
-        plots=plots,
+        title=escape(f"{suite.criterion.name} coverage of {suite.metadata.name}"),
+        lead=escape(suite.criterion.meaning),
+        figures=tables.STYLE + tables.headline_html(suite) + legend_html(suite) + findings.causes_html(suite),
+        tested=_definitions(_tested(suite)),
+        left_out="".join(f"<li>{escape(sentence)}</li>" for sentence in _left_out(suite)),
+        table=tables.by_layer_html(suite),
+        map=legend_html(suite) + f"<div class='figures'>{''.join(map(drawings.map_html, panels))}</div>",
+        plots=drawings.layers_html(suite) + drawings.distances_html(suite),
+        mutation=unscored if mutation is None else findings.mutation_html(mutation),
+        gaps=_gaps(suite, panels),
         witnesses=_witnesses(suite, most),
-        not_found=_not_found(suite, most),
-        settings=listed,
-        script=script,
+        settings=_definitions({name: _plain(value) for name, value in settings.items() if value is not None}),
     )
 
 
-def _plain(value: object) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+def _tested(suite: Suite) -> dict[str, str]:
+    about = suite.metadata
+    count = "inputs" if about.inputs is None else f"{about.inputs:,} inputs"
+    return {
+        "model": about.name,
+        "layers": ", ".join(
+            f"{name} ({' × '.join(map(str, shape))})" for name, shape in about.layers.items()
+        ),
+        "data": f"{count} of shape {' × '.join(map(str, about.shape))}, {about.dtype}",
+        "values": f"from {about.low.min():g} to {about.high.max():g}",
+        "scaling": scaling_text(about.scale, about.offset),
+        "accuracy": "not known" if about.accuracy is None else f"{percent(about.accuracy)} on that data",
+        "witnesses": "each is two inputs that covered their pair when the model itself was run on them",
+    }
+
+
+def _left_out(suite: Suite) -> list[str]:
+    options, used = suite.options, {name for total in suite.totals for name in total[:2]}
+    unused = ", ".join(name for name in suite.metadata.layers if name not in used)
+    sentences = {
+        f"These layers are in no chosen pair: {unused}.": unused,
+        f"Each decision was paired only with its {options.get('top_k')} strongest conditions.": options.get(
+            "top_k"
+        ),
+        "Only the features named under Settings were paired.": options.get("features"),
+        f"The sweep was stopped with {suite.remaining:,} pairs to go.": suite.remaining,
+        f"No search went further than {options.get('radius')} of each value's range.": options.get("radius"),
+        "Nothing was searched for or proven: only given inputs count.": suite.kind != "generate",
+    }
+    return [*suite.notes, *(sentence for sentence, applies in sentences.items() if applies)]
+
+
+def _gaps(suite: Suite, panels: list[Cells]) -> str:
+    groups = [
+        (str(gap.status), len(gap.results), gap.reason, [(r.condition, r.decision) for r in gap.results])
+        for gap in suite.gaps()
+    ]
+    if count := suite.total - len(suite.outcomes):
+        pairs = [pair for cells in panels for pair in cells.without_result()]
+        reason = "No search has tried these." + f" Only {len(pairs):,} are listed." * (len(pairs) < count)
+        groups.append((state_name(suite, "no result"), count, reason, pairs))
+    entries = "".join(
+        f"<h3>{count:,} {status}</h3><p>{escape(reason)}</p>"
+        f"<div class='pairs'>{escape(findings.pairs_text(pairs, suite.criterion.whole_layer))}</div>"
+        for status, count, reason, pairs in groups
+    )
+    return entries or "<p>There are none: every chosen pair is covered.</p>"
 
 
 def _witnesses(suite: Suite, most: int) -> str:
@@ -106,13 +134,10 @@ def _witnesses(suite: Suite, most: int) -> str:
     return f"<p>{note}</p><div class='cards'>{drawn}</div>"
 
 
-def _not_found(suite: Suite, most: int) -> str:
-    if not suite.not_found:
-        return ""
-    shown, count = suite.not_found[:most], len(suite.not_found)
-    by_reason: dict[str, str] = defaultdict(str)
-    for gap in shown:
-        by_reason[replace(gap, attempts=0).reason] += f"<li>{escape(pair_name(gap))}</li>"
-    note = f"The first {len(shown):,} of {count:,}. " * (len(shown) < count)
-    lists = "".join(f"<h3>{escape(reason)}</h3><ul>{pairs}</ul>" for reason, pairs in by_reason.items())
-    return f"<h2>Not found</h2><p>{note}A failed search does not show that there is no witness.</p>{lists}"
+def _definitions(texts: Mapping[str, str]) -> str:
+    return "".join(f"<dt>{escape(name)}</dt><dd>{escape(text)}</dd>" for name, text in texts.items())
+
+
+def _plain(value: object) -> str:
+    text = ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return text[:LONGEST_SETTING] + "…" * (len(text) > LONGEST_SETTING)

@@ -9,29 +9,36 @@ import pandas as pd
 
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.summary import percent
+from deepcover_lab.search.goals import GOALS, Sensitive
 from deepcover_lab.views import palette
 
 HEADINGS = {
     "pairs": "pairs",
     "covered": "covered",
+    "uncoverable": "uncoverable",
+    "open": "open",
     "coverage": "coverage",
     "decisive_share": "decisive",
+    "sensitive_share": "sensitive",
     "adversarial_share": "adversarial",
     "decision_coverage": "decisions covered",
     "median_distance": "median distance",
 }
+UNCOVERABLE, SENSITIVE = "#8B4FB0", "#E8D73A"
 KINDS = {"measure": "the data's own inputs", "compare": "two inputs", "replay": "replayed"}
-GLOSSARY = (
-    "Decisive: the share of covered pairs in which the condition really causes the decision's change. "
-    "Adversarial: the share of generated witnesses that change the label. "
-    "Distance: the largest change of one value, as a share of its range."
-)
+GLOSSARY = {
+    "uncoverable": "Uncoverable: proven to have no witness. Open: neither that nor covered.",
+    "decisive_share": "Decisive: the share of covered pairs in which the condition alone makes the decision's change.",
+    "sensitive_share": "Sensitive: the share of generated witnesses whose x2 only just keeps its label.",
+    "adversarial_share": "Adversarial: the share of generated witnesses that change the label.",
+    "median_distance": "Distance: the largest change of one value, as a share of its range.",
+}
 STYLE = f"<style>{Path(__file__).with_suffix('.css').read_text(encoding='utf-8')}</style>"
 
 
 def suite_html(suite: Suite) -> str:
     """The whole suite's figures, and a row for each two adjacent layers."""
-    return section(headline_html(suite) + by_layer_html(suite))
+    return section(headline_html(suite) + notes_html(suite) + by_layer_html(suite))
 
 
 def section(body: str) -> str:
@@ -52,10 +59,10 @@ def table_html(rows: Sequence[Sequence[str]]) -> str:
 
 def suite_rows(suite: Suite) -> list[list[str]]:
     """Headings, a row for each two adjacent layers, and one for all."""
-    shown = [name for name in HEADINGS if name != "adversarial_share" or suite.adversarial_share is not None]
+    shown = _figures_shown(suite)
 
     def cells(figures: Mapping[Any, Any]) -> list[str]:
-        return [_formatted(name, figures[name]) for name in shown]
+        return [_formatted(name, figures) for name in shown]
 
     layers = suite.by_layer().to_dict("index")
     return [
@@ -73,44 +80,80 @@ def title(suite: Suite) -> str:
     """What the suite is about, with the options that shaped it."""
     options = suite.options
     facts = [KINDS.get(suite.kind)]
-    facts += [f"{name} {options[name]}" for name in ("goal", "radius") if options.get(name)]
     facts += [f"top {options['top_k']} conditions" if options.get("top_k") else None]
     facts += [f"a sample of up to {options['sample']:,} pairs a layer" if options.get("sample") else None]
-    facts += ["random starts" if options.get("starts") == "random" else None]
-    return f"{suite.criterion} on {suite.metadata.name}: {', '.join(filter(None, facts))}"
+    search = [f"{name} {options[name]}" for name in ("goal", "radius") if options.get(name)]
+    search += ["random starts"] * (options.get("starts") == "random")
+    if search and (given := sum(witness.method == "given" for witness in suite.witnesses)):
+        search[0] = f"{given:,} witnesses from given inputs, at any distance; the rest with {search[0]}"
+    return f"{suite.criterion} on {suite.metadata.name}: {', '.join(filter(None, [*facts, *search]))}"
 
 
 def gaps(suite: Suite) -> str:
     """What a search has left uncovered, in words; empty if nothing."""
-    sentences = [] if suite.complete else [f"{suite.pending:,} not yet tried."]
+    sentences = [f"{suite.pending:,} not yet tried."] * bool(suite.pending)
+    sentences += [f"{len(suite.uncoverable):,} proven uncoverable."] * bool(suite.uncoverable)
     if suite.not_found:
         sentences.append(f"{len(suite.not_found):,} not found, which does not show that no witness exists.")
     return " ".join(sentences)
 
 
-def _formatted(name: str, value: Any) -> str:
-    if pd.isna(value):
-        return "–"
-    if name in ("pairs", "covered"):
-        return f"{int(value):,}"
-    return f"{value:.3g}" if name == "median_distance" else percent(value)
+def tiles_html(tiles: Iterable[tuple[str, str, str]]) -> str:
+    """Each is a figure, what it means, and a colour."""
+    drawn = (
+        f"<div class='dc-tile' style='border-color:{c}'><b>{figure}</b>{text}</div>"
+        for figure, text, c in tiles
+    )
+    return f"<div class='dc-tiles'>{''.join(drawn)}</div>"
 
 
 def headline_html(suite: Suite) -> str:
-    tiles = [
-        ("coverage", f"covered: {suite.covered:,} of {suite.total:,} pairs", palette.NEGATIVE),
-        ("decisive_share", "of those are decisive", palette.CONDITION),
-        ("decision_coverage", "of the decisions are covered", palette.DECISION),
-    ]
-    if suite.adversarial_inputs is not None:
-        distinct = f"are adversarial; distinct inputs: {suite.adversarial_inputs:,}"
-        tiles.insert(2, ("adversarial_share", distinct, palette.ALERT))
-    drawn = "".join(
-        f"<div class='dc-tile' style='border-color:{colour}'><b>{_formatted(name, suite.summary[name])}</b>{text}</div>"
-        for name, text, colour in tiles
-    )
-    return f"<div><b>{escape(title(suite))}</b></div><div class='dc-tiles'>{drawn}</div>"
+    figures, shown = suite.summary, _figures_shown(suite)
+    sampled, interval = "sampled " * (suite.all_pairs != suite.total), suite.coverage_interval
+    ends = f" (95% interval {' to '.join(map(percent, interval))})" if interval else ""
+    tiles = {
+        "coverage": (f"covered{ends}: {suite.covered:,} of {suite.total:,} {sampled}pairs", palette.NEGATIVE),
+        "decisive_share": ("of those are decisive", palette.CONDITION),
+        "sensitive_share": ("are sensitive", SENSITIVE),
+        "adversarial_share": (_label_changes(suite), palette.ALERT),
+        "decision_coverage": ("of the decisions are covered", palette.DECISION),
+    }
+    drawn = [(_formatted(name, figures), *tile) for name, tile in tiles.items() if name in shown]
+    if suite.uncoverable:
+        drawn.insert(
+            1, (_formatted("settled", figures), "settled: covered, or proven uncoverable", UNCOVERABLE)
+        )
+    return f"<div><b>{escape(title(suite))}</b></div>{tiles_html(drawn)}"
 
 
 def by_layer_html(suite: Suite) -> str:
-    return f"{table_html(suite_rows(suite))}<div class='dc-note'>{gaps(suite)} {GLOSSARY}</div>"
+    glossary = " ".join(GLOSSARY[name] for name in _figures_shown(suite) if name in GLOSSARY)
+    return f"{table_html(suite_rows(suite))}<div class='dc-note'>{gaps(suite)} {glossary}</div>"
+
+
+def notes_html(suite: Suite) -> str:
+    return f"<div class='dc-note'>{escape(' '.join(suite.notes))}</div>" * bool(suite.notes)
+
+
+def _figures_shown(suite: Suite) -> list[str]:
+    applies = dict.fromkeys(["uncoverable", "open"], bool(suite.uncoverable))
+    applies["adversarial_share"] = suite.adversarial_share is not None
+    applies["sensitive_share"] = isinstance(GOALS.get(suite.options.get("goal", "")), Sensitive)
+    return [name for name in HEADINGS if applies.get(name, True)]
+
+
+def _label_changes(suite: Suite) -> str:
+    """A change of label is an error only where the true label is known."""
+    inputs, errors = suite.adversarial_inputs or 0, suite.summary["error_inputs"] or 0
+    if errors == inputs:
+        return f"are adversarial; distinct inputs: {inputs:,}"
+    return f"change the label; distinct inputs: {inputs:,}, known to be wrong: {errors:,}"
+
+
+def _formatted(name: str, figures: Mapping[Any, Any]) -> str:
+    if pd.isna(value := figures[name]):
+        return "–"
+    if name in ("pairs", "covered", "uncoverable", "open"):
+        return f"{int(value):,}"
+    is_estimate = name in ("coverage", "settled") and not pd.isna(figures["coverage_low"])
+    return f"{value:.3g}" if name == "median_distance" else "about " * is_estimate + percent(value)

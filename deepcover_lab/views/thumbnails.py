@@ -50,6 +50,10 @@ def _bars_html(values: Array, name: str) -> str:
 def _image_html(rgb: Array, name: str) -> str:
     image = Image.fromarray(np.rint(255 * rgb.clip(0, 1)).astype(np.uint8))
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return png_html(image, name)
+
+
+def png_html(image: Image.Image, name: str) -> str:
     image.save(file := io.BytesIO(), "PNG")
     encoded = base64.b64encode(file.getvalue()).decode()
     return f"<img alt='{name}' title='{name}' src='data:image/png;base64,{encoded}'>"

@@ -100,14 +100,3 @@ def verdict_html(witness: Witness, subject: Subject | None) -> str:
         f'<div class="dc-message dc-good dc-verdict" role="status"><b>Covered: {escape(pair_name(witness))}</b> '
         f"{' '.join(chips)} <small>{FOUND_BY[witness.method]}, confirmed by Keras</small></div>"
     )
-
-
-def title_html(subject: Subject) -> str:
-    score = "no labels, so no accuracy" if subject.head.classes else "a regressor, so no accuracy"
-    if subject.accuracy is not None:
-        score = f"accuracy {subject.accuracy:.1%}"
-    size = f"{len(subject.x):,} inputs · {len(subject.layers)} layers · {subject.network.neurons:,} neurons"
-    return (
-        f'<div class="dc-title"><b>{escape(subject.name)}</b><span class="dc-chip">{score}</span>'
-        f"<small>{size}</small></div>"
-    )

@@ -1,174 +1,252 @@
-"""The Coverage tab: measure or generate a suite, and watch its map fill."""
+"""The Coverage tab: measure or generate suites, watch their maps fill, and keep each."""
 
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import ipywidgets as ui
-from bokeh.models import Spacer
 
 from deepcover_lab.coverage.measure.measuring import measure
-from deepcover_lab.coverage.one_pair import cover
+from deepcover_lab.coverage.mutation.scoring import MutationScore, mutation_score
 from deepcover_lab.coverage.suite import Suite
-from deepcover_lab.coverage.sweep.generating import generate
+from deepcover_lab.coverage.sweep.generating import GOAL, generate
+from deepcover_lab.errors import InputError
 from deepcover_lab.results import Outcome
 from deepcover_lab.subject import Subject
-from deepcover_lab.views.suite import charts
+from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets.kit import style
-from deepcover_lab.widgets.sweep.controls import SweepControls
+from deepcover_lab.widgets.namespace import name_for
+from deepcover_lab.widgets.sweep import extras, runs
+from deepcover_lab.widgets.sweep.controls import SHORT, SweepControls
+from deepcover_lab.widgets.sweep.files import SaveBox, SavedSuites
+from deepcover_lab.widgets.sweep.runs import Run
+from deepcover_lab.widgets.sweep.sizing import short_sample
 from deepcover_lab.widgets.sweep.suite_view import SuiteView
 from deepcover_lab.widgets.tabs import Tab
 
-TOP_K, TIMED_LPS = 10, 4
 WELCOME = "Generate searches for a witness of each pair. Measure counts what the data covers as it is."
+SAME_SEARCH = (
+    "These gaps were searched with these very settings. Raise Radius, or change Goal or Starting inputs."
+)
+COMPARE = f"Compare with top {extras.TOP_K}"
+MORE_EFFORT = 10
 
 
 class CoverageTab(Tab):
+    """`runs` holds every run so far, and `suite` is that of the one on show."""
+
     place = 40
 
     def __init__(self, subject: Subject, lab: Any = None) -> None:
-        self._stopped, self._busy = threading.Event(), False
+        self._stopped, self._busy, self._folder = threading.Event(), False, Path.cwd()
         super().__init__(subject, lab)
-        self._made_with: dict[str, Any] = {}
-        self.controls = SweepControls(self, self._refresh)
+        self.runs: list[Run] = []
+        self.controls = SweepControls(self)
         self.buttons = {
-            name: self.button(name, action, icon=icon)
-            for name, icon, action in (
-                ("Generate", "play", self._generate),
-                ("Stop", "stop", self._stopped.set),
-                ("Resume", "forward", partial(self._generate, resume=True)),
-                ("Measure", "calculator", self._measure),
-                (f"Compare with top {TOP_K}", "", self._compare_top_k),
-                ("Time some LPs", "", self._time_lps),
+            name: self.button(name, action, icon=icon, tooltip=hint)
+            for name, icon, action, hint in (
+                ("Generate", "play", self._generate, "Start a new run"),
+                ("Stop", "stop", self.stop, "What has been found is kept"),
+                ("Resume", "forward", self._resume, "Carry on, with the run's own settings"),
+                ("Fill the gaps", "", self._fill, "Search the open pairs, with the goal and radius above"),
+                ("Prove harder", "", self._prove, f"Try the open pairs with {MORE_EFFORT} times the effort"),
+                ("Measure", "calculator", self._measure, "Count what the data covers as it is"),
+                ("Inject faults", "", self._score, "How many small faults do its inputs catch?"),
+                (COMPARE, "", partial(self._plot, extras.against_top_k, "Searching the strongest…"), None),
+                ("Time some LPs", "", partial(self._plot, extras.lp_sizes, "Solving some LPs…"), None),
             )
         }
-        *running, top_k, lps = self.buttons.values()
-        running[0].button_style = "primary"
+        buttons = list(self.buttons.values())
+        buttons[0].button_style = "primary"
         self.status = ui.HTML().add_class("dc-wide")
-        self.view = SuiteView(self, self.notice.guard(self._open), style.controls(top_k, lps))
-        actions = style.controls(*running, self.status)
-        self.fill(self.controls, self.controls.meaning, actions, self.notice, self.view)
+        self.menu = ui.Dropdown(description="Run", layout={"width": "340px"})
+        self.on(self.menu, lambda: self._switch(self.menu.value))
+        self.saved = SavedSuites(self, self._folder, self.open_suite)
+        self.files = SaveBox(self._folder, lambda: self.menu.value, self.saved.look)
+        self.view = SuiteView(self, self.guarded(self._pick), style.controls(*buttons[6:]), self.files)
+        actions, shelf = style.controls(*buttons[:6], self.status), style.controls(self.menu, self.saved)
+        self.fill(self.controls, self.controls.meaning, actions, shelf, self.notice, self.view)
         self.add_class("dc-sweep")
-        self.controls.set()
+        self._rest()
 
     @property
     def suite(self) -> Suite | None:
-        """The suite on show."""
-        return self.view.suite
+        return self.menu.value.suite if self.runs else None
+
+    @property
+    def holds_work(self) -> bool:
+        return bool(self.runs)
+
+    def open_suite(self, suite: Suite | str | Path) -> None:
+        """Replays a suite, or its file, on this tab's subject, and adds it to the runs."""
+        if self._busy:
+            raise InputError("The Coverage tab is at work. Stop it, or wait() for it.")
+        self._start("Replaying the suite…", lambda: self.add(runs.opened(self.subject, suite)), False)
+
+    def add(self, run: Run) -> None:
+        self._list(run)
+        self._switch(run)
+        if run.left_out:
+            self.notice.say(
+                f"{run.left_out:,} of its witnesses did not stand the replay, and are left out.", "warning"
+            )
+
+    def follow(self) -> None:
+        self.saved.look()
+
+    def stop(self) -> None:
+        self._stopped.set()
 
     def close(self) -> None:
-        """Stop any sweep, and remove every view."""
-        self._stopped.set()
+        self.stop()
         super().close()
 
-    def _generate(self, resume: bool = False) -> None:
-        self._made_with, fill = self.controls.arguments(searching=True), self.suite if resume else None
-        self.view.clear(keep_map=fill is not None and fill.kind == "generate")
-        sweep = partial(generate, self.subject, fill=fill, progress=self._draw, **self._made_with)
-        self._start("Searching…", partial(sweep, cancelled=self._stopped.is_set), self.view.finish)
+    def _generate(self) -> None:
+        arguments = self.controls.pairs | self.controls.search
 
-    def _measure(self) -> None:
-        self._made_with = self.controls.arguments(searching=False)
-        self.view.clear()
-        self._start(
-            "Measuring…", partial(measure, self.subject, **self._made_with), self.view.finish, can_stop=False
+        def job() -> None:
+            if arguments["sample"] == SHORT:
+                arguments["sample"] = short_sample(
+                    partial(generate, self.subject, **arguments), self._stopped.is_set
+                )
+            if not self._stopped.is_set():
+                self._sweep(None, **arguments)
+
+        self._start("Sizing the sweep…" if arguments["sample"] == SHORT else "Searching…", job)
+
+    def _resume(self) -> None:
+        self._carry_on(self.menu.value)
+
+    def _prove(self) -> None:
+        effort = self.menu.value.suite.options.get("effort") or 1
+        self._carry_on(self.menu.value, effort=MORE_EFFORT * effort, goal=None)
+
+    def _fill(self) -> None:
+        """Naming a goal would also search again for every witness that misses it."""
+        options, search = self.menu.value.suite.options, self.controls.search
+        if search.items() <= options.items():
+            raise InputError(SAME_SEARCH)
+        self._carry_on(
+            None, **search | ({"goal": None} if search["goal"] == options.get("goal", GOAL) else {})
         )
 
-    def _compare_top_k(self) -> None:
-        suite: Any = self.suite
-        options = {name: suite.options[name] for name in ("layers", "sample", "goal", "radius", "starts")}
-        options |= {"top_k": TOP_K, "progress": False, "cancelled": self._stopped.is_set}
+    def _carry_on(self, run: Run | None, **changes: Any) -> None:
+        suite = self.menu.value.suite
+        arguments = suite.settings | changes | {"criterion": suite.criterion, "fill": suite}
+        self._start("Searching…", partial(self._sweep, run, **arguments))
 
-        def job() -> Any:
-            top = generate(self.subject, suite.criterion, **options)
-            return charts.top_k_figure(suite, top) if top.complete else Spacer()
+    def _sweep(self, run: Run | None, **arguments: Any) -> None:
+        """With no `run` it makes a new one, but only once the sweep has begun."""
+        save_at = time.monotonic() + runs.LONG_S
 
-        self._start_extra(f"Searching the top {TOP_K}…", job)
+        def seen(suite: Suite, is_final: bool = False) -> None:
+            nonlocal run, save_at
+            run = run or Run(suite)
+            run.suite, run.score = suite, None
+            try:
+                save_at = run.keep(self._folder, save_at, is_final)
+            except (InputError, OSError) as error:
+                save_at = time.monotonic() + runs.LONG_S
+                self.notice.say(f"The sweep is not being saved. {error}", "warning")
+            if self.comm is not None:
+                if run is not self.menu.value:
+                    self._list(run)
+                self.view.draw(run)
+                self._say(f"Searching: {suite.remaining:,} pairs to go…", run)
 
-    def _time_lps(self) -> None:
-        suite: Any = self.suite
-        groups = suite.grouped().values()
-        chosen = [suite.witnesses[n] for group in groups for n in group[:: -(-len(group) // TIMED_LPS)]]
-        solve = partial(cover, self.subject, goal="closest", method="lp", cancelled=self._stopped.is_set)
-        radius = suite.options["radius"]
+        seen(generate(self.subject, progress=seen, cancelled=self._stopped.is_set, **arguments), True)
 
-        def job() -> Any:
-            found = [
-                solve(w.criterion, w.condition, w.decision, start=w.start, radius=radius) for w in chosen
-            ]
-            return Spacer() if self._stopped.is_set() else charts.lp_sizes_figure(found)
+    def _measure(self) -> None:
+        arguments = self.controls.pairs
+        arguments |= {"sample": self.controls.measured_sample} if arguments["sample"] == SHORT else {}
+        self._start("Measuring…", lambda: self._list(Run(measure(self.subject, **arguments))), False)
 
-        self._start_extra(f"Solving the LPs of {len(chosen)} pairs…", job)
+    def _score(self) -> None:
+        def seen(score: MutationScore) -> None:
+            run.score = score
+            self.view.draw_score(run)
 
-    def _start_extra(self, doing: str, job: Callable[[], Any]) -> None:
-        plot, news = self.view.extra_plot, self.view.extra_news
+        run = self.menu.value
+        scoring = partial(
+            mutation_score, self.subject, run.suite, progress=seen, cancelled=self._stopped.is_set
+        )
+        self._start_extra("Injecting faults…", lambda: seen(scoring()))
 
-        def draw() -> None:
-            plot.show(job())
-            news.clear()
+    def _plot(self, extra: Callable[..., Any], doing: str) -> None:
+        self.view.plot(None)
+        self._start_extra(
+            doing, lambda: self.view.plot(extra(self.subject, self.suite, self._stopped.is_set))
+        )
 
-        plot.show(Spacer())
-        news.say(doing)
-        self._start(doing, news.guard(draw), bool)
+    def _start_extra(self, doing: str, job: Callable[[], object]) -> None:
+        """Its news goes beside its button, far from the status."""
 
-    def _start(
-        self, doing: str, job: Callable[[], Any], show: Callable[[Any], object], can_stop: bool = True
-    ) -> None:
-        def done(result: Any) -> None:
-            show(result)
-            self._busy = False
-            self._refresh()
+        def told() -> None:
+            job()
+            self.view.news.clear()
 
+        self.view.news.say(doing)
+        self._start(doing, self.view.news.guard(told))
+
+    def _start(self, doing: str, job: Callable[[], object], can_stop: bool = True) -> None:
         def failed(error: Exception) -> None:
-            if self.suite is not None:
-                self.notice.guard(self.view.finish)(self.suite)
-            self._busy = False
-            self._refresh()
-            self.notice.error(error)
+            self.fail(error)
+            self._rest()
 
         self._stopped.clear()
         self._busy = True
-        for name, button in self.buttons.items():
-            button.disabled = not (name == "Stop" and can_stop)
+        self._offer({"Stop": can_stop})
         self._say(doing)
-        self.worker.submit(lambda _: job(), done, failed)
+        self.worker.submit(lambda _: job(), lambda _: self._rest(), failed)
 
-    def _draw(self, suite: Suite) -> None:
-        if self.comm is not None:
-            self.view.draw(suite)
-            if not suite.complete:
-                self._say(f"Searching: {suite.pending:,} pairs to go…")
+    def _list(self, run: Run) -> None:
+        self.runs += [run] * (run not in self.runs)
+        with self.quietly():
+            self.menu.options = [(f"{n}. {each.label}", each) for n, each in enumerate(self.runs, 1)]
+            self.menu.value = run
 
-    def _refresh(self) -> None:
-        """Offer what makes sense now."""
-        if self._busy:
-            return
-        suite = self.suite
-        generated = suite is not None and suite.kind == "generate"
-        is_current = suite is not None and self._made_with == self.controls.arguments(searching=generated)
-        offered = dict.fromkeys(self.buttons, True) | {"Stop": False, "Resume": False}
-        message = WELCOME
-        if suite is not None:
-            offered["Resume"] = is_current and (not suite.complete if generated else suite.coverage < 1)
-            offered["Time some LPs"] = generated and suite.covered > 0 and self.subject.network.is_small
-            has_more = not (suite.options["top_k"] or suite.criterion.whole_layer)
-            offered[f"Compare with top {TOP_K}"] = generated and suite.complete and has_more
-            message = "Done." if suite.complete else f"Stopped with {suite.pending:,} pairs to go."
-            if not is_current:
-                message = "The controls have changed. Below is the last run, as its title says."
-        self.buttons["Resume"].description = (
-            "Fill the gaps" if suite is not None and not generated else "Resume"
-        )
+    def _switch(self, run: Run) -> None:
+        self.controls.match(run.suite)
+        if not self._busy:
+            self._rest()
+
+    def _rest(self) -> None:
+        """Show the chosen run in full, and offer what makes sense for it."""
+        self._busy, offered, message = False, {"Generate": True, "Measure": True}, WELCOME
+        if (run := self.menu.value) is not None:
+            self._list(run)
+            self.view.finish(run, f"{name_for(self.lab, 'lab')}.coverage.suite" if self.lab else "")
+            suite, searched = run.suite, run.suite.kind == "generate"
+            is_open = suite.complete and suite.covered + len(suite.uncoverable) < suite.total
+            offered |= {
+                "Resume": not suite.complete,
+                "Fill the gaps": is_open,
+                "Prove harder": is_open and searched,
+            }
+            offered["Inject faults"] = suite.covered > 0 and bool(self.subject.head.classes)
+            offered["Time some LPs"] = searched and suite.covered > 0 and self.subject.network.is_small
+            has_weaker = not (suite.options.get("top_k") or suite.criterion.whole_layer)
+            offered[COMPARE] = searched and suite.complete and has_weaker
+            message = "Done." if suite.complete else f"Stopped with {suite.remaining:,} pairs to go."
+        style.set_visible(self.menu, run is not None)
+        self._offer(offered)
+        self._say(message, run)
+        self.saved.look()
+
+    def _offer(self, offered: dict[str, bool]) -> None:
         for name, button in self.buttons.items():
-            button.disabled = not offered[name]
-        self._say(message)
+            button.disabled = not offered.get(name)
+        self.menu.disabled = self.saved.button.disabled = self._busy
 
-    def _say(self, text: str) -> None:
-        self.status.value = f"<small role='status'>{text}</small>"
+    def _say(self, text: str, run: Run | None = None) -> None:
+        kept = f" Kept in {run.checkpoint.name}." if run and run.checkpoint else ""
+        self.status.value = f"<small role='status'>{escape(text + kept)}</small>"
 
-    def _open(self, result: Outcome) -> None:
+    def _pick(self, result: Outcome) -> None:
         if self.lab is None:
             self.view.picked.say(repr(result).strip("<>"))
-        elif self.suite is not None:
-            self.lab.show(result, self.suite.options)
+        else:
+            self.lab.show(result, self.menu.value.suite.options)

@@ -84,7 +84,7 @@ class ExploreTab(Tab):
                 self.message.say(text, "warning")
             else:
                 self.message.error(outcome)
-        self._code.value = f'<pre class="dc-code">{escape(query.code() + remark)}</pre>'
+        self._code.value = f'<pre class="dc-code">{escape(self.lab.code(query) + remark)}</pre>'
         style.set_visible(self._cards, isinstance(outcome, Scene))
         self.remove_class("dc-busy")
         self._drawn = outcome

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from importlib import import_module
 from typing import Any, NamedTuple
 
 import ipywidgets as widgets
@@ -11,12 +12,14 @@ from deepcover_lab.criteria.features import Feature
 from deepcover_lab.debug.query import NAMES, Query, replayed
 from deepcover_lab.debug.scene import Scene
 from deepcover_lab.errors import InputError, check_choice
-from deepcover_lab.results import NotFound, Outcome, Witness
+from deepcover_lab.results import NotFound, Obstacle, Outcome, Witness
 from deepcover_lab.subject import Subject, check_subject
-from deepcover_lab.views.verdict import title_html
+from deepcover_lab.views.subject import title_html
 from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.worker import Cancelled
+from deepcover_lab.widgets.namespace import name_for
 from deepcover_lab.widgets.start_page import StartPage
+from deepcover_lab.widgets.sweep.runs import opened
 from deepcover_lab.widgets.tabs import TABS, Tabs
 
 NOT_SEARCHED = "  # searches for this pair afresh"
@@ -61,11 +64,19 @@ class Lab(widgets.VBox):
     query = View(read_only=True, help="All of `cover`'s arguments")
 
     def __init__(
-        self, subject: Subject, *, witness: Witness | None = None, tab: str = "Explore", **options: Any
+        self,
+        subject: Subject,
+        *,
+        witness: Witness | None = None,
+        suite: Any = None,
+        tab: str | None = None,
+        **options: Any,
     ) -> None:
         check_subject(subject)
         self.subject, first = subject, Query.first(subject).revised(subject, **options)
         witness = None if witness is None else replayed(subject, witness)
+        run = None if suite is None else opened(subject, suite)
+        tab = ("Explore" if run is None else "Coverage") if tab is None else tab
         self._state = State(first)
         super().__init__(_dom_classes=["dc-lab"])
         self._tabs = Tabs(self)
@@ -84,6 +95,8 @@ class Lab(widgets.VBox):
             self.choose()
         else:
             self._begin(first, partial(first.opening, subject))
+        if run is not None:
+            self.coverage.add(run)
         self.tab = tab
 
     def __repr__(self) -> str:
@@ -107,7 +120,10 @@ class Lab(widgets.VBox):
         self._begin(query, lambda cancelled: (query, query.search(self.subject, cancelled)))
 
     def show(self, result: Outcome, options: Mapping[str, Any] | None = None) -> None:
-        """Open this very result in Explore, with the controls set to match it and the search's `options`."""
+        """Open this very result in Explore, with the controls set to match it and the search's `options`.
+
+        A pair that no search has tried is searched now.
+        """
         if not isinstance(result, NotFound):
             result = replayed(self.subject, result)
         given = {
@@ -115,7 +131,10 @@ class Lab(widgets.VBox):
         }
         given |= {name: getattr(result, name) for name in NAMES[:3]} | {"start": None, "constraints": None}
         query = self.query.revised(self.subject, **given)
-        self._begin(query, lambda _: (query, result), NOT_SEARCHED)
+        if isinstance(result, NotFound) and result.obstacle is Obstacle.UNTRIED:
+            self._begin(query, lambda cancelled: (query, query.search(self.subject, cancelled)))
+        else:
+            self._begin(query, lambda _: (query, result), NOT_SEARCHED)
         self.tab = "Explore"
 
     def explain(self, x: Any, other: Any = None) -> None:
@@ -135,6 +154,20 @@ class Lab(widgets.VBox):
         if self.error is not None:
             raise self.error
         return self.result
+
+    def code(self, query: Query) -> str:
+        """The query as a line that runs in this notebook."""
+        names = name_for(import_module("deepcover_lab"), "dc"), name_for(self.subject, "subject")
+        return query.code(*names, partial(name_for, self, "lab"))
+
+    def stop(self) -> None:
+        """Ask each tab to end its long work, and keep what it has."""
+        for tab in self._tabs.built:
+            tab.stop()
+
+    @property
+    def holds_work(self) -> bool:
+        return any(tab.holds_work for tab in self._tabs.built)
 
     def close(self) -> None:
         """Stop searching, and free every widget and figure."""
@@ -194,7 +227,7 @@ class Lab(widgets.VBox):
 
 
 def lab(subject: Subject | None = None, **options: Any) -> Any:
-    """The lab on a subject. It takes `cover`'s arguments by name, a `witness` to open on, and a `tab`.
+    """The lab on a subject. It takes `cover`'s arguments by name, a `witness` or a `suite` to open, and a `tab`.
 
     With no subject it asks for an example or for files, and then has the lab as `.lab`.
     """

@@ -24,7 +24,7 @@ def load_ipython_extension(shell: Any) -> None:
 
 def open_lab(arguments: list[tuple[str | None, str]], namespace: dict[str, Any]) -> Any:
     """Each argument is a Python expression of the user's own, with its keyword if it has one."""
-    for_lab = [*NAMES, "witness", "tab"]
+    for_lab = [*NAMES, "witness", "suite", "tab"]
     for keyword, _ in arguments:
         if keyword:
             check_choice("option", keyword, [*list(signature(Subject).parameters)[2:], *for_lab])

@@ -1,25 +1,30 @@
 """The way in: an example, or the user's own model and data."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import ipywidgets as w
+import numpy as np
 
+from deepcover_lab.coverage.suite_file import is_suite
 from deepcover_lab.errors import InputError
 from deepcover_lab.examples import EXAMPLES, example
-from deepcover_lab.inputs.scaling import UnstatedScale
+from deepcover_lab.inputs.scaling import DoubtfulScale, UnstatedScale, UsualScale
 from deepcover_lab.subject import Subject
 from deepcover_lab.typed import names, numbers
 from deepcover_lab.views.canvas import escape
+from deepcover_lab.views.subject import as_typed
+from deepcover_lab.widgets.kit.file_field import FileField
 from deepcover_lab.widgets.kit.panel import Panel
-from deepcover_lab.widgets.kit.style import MessageBox, card, row, set_visible
-from deepcover_lab.widgets.kit.upload import Upload
+from deepcover_lab.widgets.kit.style import MessageBox, card, controls, row, set_visible
 
 FILES = {
-    "Model": "path of a .keras or .h5 file",
+    "Model": "path of a .keras, .h5 or .onnx file",
     "Data": "path: .npz, .npy, IDX, CSV or an image folder",
     "Labels": "optional, if the data file has none",
+    "Suite": "optional: a saved suite to open with them",
 }
 # For each option of Subject: its label, a hint, and how to read what was typed.
 OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
@@ -28,124 +33,160 @@ OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "first_label": ("First label", "1 if the labels count from 1", int),
     "class_names": ("Class names", "in the model's order, with commas", names),
     "output": ("Output", "its name, if the model has several", str),
-    "head": ("Head", "classes or regression", str),
-    "scale": ("Scale", "1/255, or one a channel with commas", numbers),
+    "head": ("Head", "classes, lowest (wins) or regression", str),
+    "scale": ("Scale", "1/255, one a channel with commas, or name=1/255; …", numbers),
     "offset": ("Offset", "added after scaling", numbers),
 }
-
-
-class FileField(w.HBox):
-    """A file, given by its path or uploaded."""
-
-    def __init__(
-        self, what: str, hint: str, on_change: Callable[[], object], on_error: Callable[[Exception], object]
-    ) -> None:
-        self.text = w.Text(description=what, placeholder=hint, layout={"flex": "1", "width": "auto"})
-        self.upload = Upload(on_error, description=f"Upload {what.lower()}", layout={"width": "92px"})
-        self._hint, self._on_change = hint, on_change
-        self.text.observe(self._typed, "value")
-        self.upload.observe(self._uploading, ["name", "progress"])
-        super().__init__([self.text, self.upload], layout={"align_items": "center"})
-
-    @property
-    def path(self) -> str | None:
-        if self.upload.path and self.upload.progress < 1:
-            raise InputError(f"{self.upload.name} is still on its way. Open it once it has arrived.")
-        return str(self.upload.path or self.text.value.strip()) or None
-
-    def _typed(self, _change: Any) -> None:
-        if self.text.value:
-            self.upload.discard()
-        self._on_change()
-
-    def _uploading(self, _change: Any) -> None:
-        name, progress = self.upload.name, self.upload.progress
-        if name:
-            self.text.value = ""
-            self._on_change()
-        state = "uploaded" if progress == 1 else f"{progress:.0%}"
-        self.text.placeholder = f"{name} ({state})" if name else self._hint
-        (self.add_class if name else self.remove_class)("dc-uploaded")
+UNSTATED = (
+    "These are raw pixels, and the file does not record how the model wants them scaled. Choose the scale it "
+    "was trained with, then Open. A wrong one can score almost as well."
+)
+DOUBTFUL = (
+    "Your scale scores far less than another. Choose the one that the model was trained with, then Open."
+)
+LAST_KEYS_S = 0.4  # the page may send Enter ahead of the last letters typed
 
 
 class Opener(Panel):
-    """Calls `on_subject(subject)`, on a background thread, with what the user opens."""
+    """Calls `on_open(subject, suite_path)` on a background thread. `subject` is the last opened from its files."""
 
-    def __init__(self, on_subject: Callable[[Subject], object]) -> None:
+    def __init__(self, on_open: Callable[[Subject, str | None], object]) -> None:
         super().__init__()
-        self._on_subject = on_subject
-        self.status = MessageBox()
+        self._on_open, self.status = on_open, MessageBox()
+        self.subject: Subject | None = None
+        self._used: dict[str, str] = {}  # the options that `subject` was opened with, as typed
+        self._accepted: dict[str, str] | None = None  # a scale and offset chosen beside their accuracy
         self.scales = w.RadioButtons(description="Scale", layout={"display": "none", "width": "auto"})
-        self.files = {what: FileField(what, FILES[what], self._forget_scales, self.fail) for what in FILES}
+        self.on(self.scales, self._take_scale)
+        self.files = {
+            what: FileField(what, FILES[what], partial(self._changed, what), self.fail) for what in FILES
+        }
         self.options = {
             name: w.Text(description=label, placeholder=hint, layout={"width": "auto"})
             for name, (label, hint, _) in OPTIONS.items()
         }
         options = w.VBox(list(self.options.values()), layout={"display": "none"}).add_class("dc-wide-labels")
-        self.more = w.Checkbox(description="More options", indent=False)
+        self.more = w.Checkbox(description="More options", indent=False, layout={"width": "auto"})
         w.dlink((self.more, "value"), (options.layout, "display"), lambda shown: None if shown else "none")
+        for text in (*self.options.values(), *(field.text for field in self.files.values())):
+            text.on_msg(lambda *_: self.work(partial(time.sleep, LAST_KEYS_S), lambda _: self.open_files()))
+            text.observe(self._name_options, "value")
         self.examples = {name: self.button(name, partial(self.open_example, name)) for name in EXAMPLES}
         offers = [
-            w.HBox([self.examples[name], w.HTML(escape(about))]).add_class("dc-offer")
-            for name, about in EXAMPLES.items()
+            w.HBox([self.examples[n], w.HTML(escape(EXAMPLES[n]))]).add_class("dc-offer") for n in EXAMPLES
         ]
         opening = self.button("Open", self.open_files, button_style="primary")
         own = [*self.files.values(), self.more, options, self.notice, self.scales, opening]
-        self.fill(self.status, row(card("Try an example", *offers), card("Open your own model", *own)))
+        self._busy = controls(self.status, self.button("Cancel", self.stop))
+        self.fill(self._busy, row(card("Try an example", *offers), card("Open your own model", *own)))
+        self.stop()
+
+    def offer(self, revised: Subject | None) -> None:
+        """The files stay. Their options do only if their subject is to be revised."""
+        self._type(dict.fromkeys(OPTIONS, "") | (self._used if revised else {}))
+        self.more.value = revised is not None
+        self._offer_scales([])
+        if revised is not None:
+            self.work(revised.usual_scales, self._offer_scales)
 
     def open_example(self, name: str) -> None:
-        self._open(name, partial(example, name))
+        self._open(name, partial(example, name), None)
 
     def open_files(self) -> None:
-        model, x, y = (field.path for field in self.files.values())
-        if not (model and x):
-            raise InputError("Give a model and its data: type each path, or upload the file.")
-        options = self._typed_options()
-        if (chosen := self.scales.value) and "scale" not in options:
-            options = {"scale": chosen.scale.value, "offset": chosen.offset.value} | options
-        self._open("your model", partial(Subject, model, x, y, **options))
+        *given, suite = (field.path for field in self.files.values())
+        for what, path in zip(FILES, given):
+            if path and is_suite(path):
+                raise InputError(
+                    f"The file under {what} is a saved suite. Give it under Suite, with its model and data."
+                )
+        if not all(given[:2]):
+            remedy = "or click the example that the suite is of" if suite else "or upload the file"
+            raise InputError(f"Give a model and its data: type each path, {remedy}.")
+        texts = {name: box.value.strip() for name, box in self.options.items()}
+        options = {name: _read(name, text) for name, text in texts.items() if text}
+        options["trust_scale"] = self._accepted == {name: texts[name] for name in ("scale", "offset")}
+        self._open("your model", partial(Subject, *given, **options), texts)
+
+    def stop(self) -> None:
+        self.worker.cancel()
+        set_visible(self._busy, False)
 
     def fail(self, error: Exception) -> None:
-        self.status.clear()
+        set_visible(self._busy, False)
+        self.reveal(self.notice, self.scales)
         if isinstance(error, UnstatedScale):
-            self.scales.options = [("".join(map(str, choice.parts)), choice) for choice in error.choices]
-            self.scales.index = None
-            set_visible(self.scales, True)
-            self.notice.say(
-                "These are raw pixels, and the file does not record how the model wants them scaled. Choose "
-                "the scale it was trained with, then Open. A wrong one can score almost as well."
-            )
+            self._offer_scales(error.choices, error.accuracy if isinstance(error, DoubtfulScale) else None)
+            self.notice.say(DOUBTFUL if isinstance(error, DoubtfulScale) else UNSTATED, "warning")
             return
         super().fail(error)
         if named := [option.name for option in getattr(error, "options", ()) if option.name in OPTIONS]:
             self.more.value = True
-            self.notice.say(
-                f"{error}\nUse More options: {', '.join(OPTIONS[name][0] for name in named)}.", "error"
-            )
+            labels = ", ".join(OPTIONS[name][0] for name in dict.fromkeys(named))
+            self.notice.say(f"{error}\nUse More options: {labels}.", "error")
 
-    def _typed_options(self) -> dict[str, Any]:
-        options = {}
-        for name, (label, hint, read) in OPTIONS.items():
-            if text := self.options[name].value.strip():
-                try:
-                    options[name] = read(text)
-                except ValueError:
-                    raise InputError(f"{label} cannot be {text!r}. It takes: {hint}.") from None
-        return options
+    def _open(self, what: str, load: Callable[[], Subject], texts: dict[str, str] | None) -> None:
+        def done(subject: Subject) -> None:
+            if texts is not None:
+                self.subject, self._used = subject, texts
+            self._on_open(subject, suite)
+            set_visible(self._busy, False)
+            self.files["Suite"].clear()
 
-    def _open(self, what: str, load: Callable[[], Subject]) -> None:
+        suite = self.files["Suite"].path
         self.status.say(f"Opening {what}…")
-        self.work(load, self._opened)
+        set_visible(self._busy, True)
+        self.reveal(self._busy)
+        self.work(load, done)
 
-    def _opened(self, subject: Subject) -> None:
-        for field in self.files.values():
-            field.upload.discard()
-        self._forget_scales()
-        self._on_subject(subject)
-        self.status.clear()
-
-    def _forget_scales(self) -> None:
-        """They were scored on other files."""
-        self.scales.options = []
-        set_visible(self.scales, False)
+    def _changed(self, what: str) -> None:
+        """What was chosen for one model must not pass to the next."""
         self.notice.clear()
+        if what == "Model":
+            self._type(
+                {name: "" for name, text in self._used.items() if self.options[name].value.strip() == text}
+            )
+            if self._accepted == {name: self.options[name].value for name in ("scale", "offset")}:
+                self._type({"scale": "", "offset": ""})
+            self.subject, self._used = None, {}
+        if what != "Suite":
+            self._accepted = None
+            self._offer_scales([])
+
+    def _offer_scales(self, choices: list[UsualScale], own_accuracy: float | None = None) -> None:
+        offers = [
+            ("".join(map(str, c.parts)), (_text(c.scale.value), _text(c.offset.value))) for c in choices
+        ]
+        if own_accuracy is not None:
+            own = tuple(self.options[name].value.strip() for name in ("scale", "offset"))
+            offers.append((f"mine, as typed: accuracy {own_accuracy:.2%}", own))  # type: ignore[arg-type]
+        with self.quietly():
+            self.scales.options, self.scales.index = offers, None
+        set_visible(self.scales, bool(offers))
+
+    def _take_scale(self) -> None:
+        self._accepted = dict(zip(("scale", "offset"), self.scales.value))
+        self._type(self._accepted)
+
+    def _type(self, texts: dict[str, str]) -> None:
+        for name, text in texts.items():
+            self.options[name].value = text
+
+    def _name_options(self, _change: Any) -> None:
+        """Hidden options apply too, so those that are set stay in view."""
+        given = ", ".join(OPTIONS[name][0] for name, box in self.options.items() if box.value.strip())
+        self.more.description = f"More options (set: {given})" if given else "More options"
+
+
+def _read(name: str, text: str) -> Any:
+    label, hint, read = OPTIONS[name]
+    try:
+        return read(text)
+    except ValueError:
+        raise InputError(f"{label} cannot be {text!r}. It takes: {hint}.") from None
+
+
+def _text(value: Any) -> str:
+    """A scale or an offset, as `numbers` reads it."""
+    if isinstance(value, dict):
+        return "; ".join(f"{name}={_text(part) or 0}" for name, part in value.items())
+    return ", ".join(as_typed(part, 12) for part in np.ravel(value).tolist()) if np.any(value) else ""

@@ -8,7 +8,9 @@ from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.errors import InputError
 from deepcover_lab.results import NotFound, Witness
 from deepcover_lab.views.suite import charts
-from deepcover_lab.views.suite.coverage_map import CoverageMap, legend_html
+from deepcover_lab.views.suite.cells import legend_html
+from deepcover_lab.views.suite.coverage_map import CoverageMap
+from deepcover_lab.views.tables import section
 from deepcover_lab.widgets.kit.host import BokehHost
 
 
@@ -38,6 +40,6 @@ def plot_map(suite: Suite) -> ipywidgets.VBox:
     """A cell for each pair, coloured by what was found."""
     charts.check_suites([suite])
     host = BokehHost(CoverageMap(suite).model)
-    box = ipywidgets.VBox([ipywidgets.HTML(legend_html(suite)), host])
+    box = ipywidgets.VBox([ipywidgets.HTML(section(legend_html(suite))), host])
     box.model = host.model
     return box

@@ -35,6 +35,14 @@ class Tab(Panel):
     def fits(subject: Subject) -> bool:
         return True
 
+    @property
+    def holds_work(self) -> bool:
+        """Would closing it lose something that took the user time?"""
+        return False
+
+    def stop(self) -> None:
+        """End any long work, which is about to go out of sight."""
+
     def follow(self) -> str | None:
         """Catch up with the lab, and perhaps give a note to show above the tabs."""
         return None
@@ -66,6 +74,10 @@ class Tabs(w.Tab):
     @property
     def selected(self) -> str:
         return self.titles[self.selected_index or 0]
+
+    @property
+    def built(self) -> list[Tab]:
+        return [tab for page in self.children for tab in page.children]
 
     def get(self, title: str) -> Any:
         """The tab, built and up to date; None if it does not fit the subject."""

@@ -16,7 +16,7 @@ lab
 """
 
 
-def test_an_uploaded_model_and_data_reach_a_witness_and_leave_no_file(open_notebook, tmp_path):
+def test_an_uploaded_model_and_data_reach_a_witness_and_take_another_scale(open_notebook, tmp_path):
     with np.load(FILES / "digits.npz") as digits:
         x, y = (digits[name].repeat(2, axis=0) for name in "xy")
     np.savez(tmp_path / "my digits.npz", x=x.astype(float), y=y)
@@ -38,4 +38,14 @@ def test_an_uploaded_model_and_data_reach_a_witness_and_leave_no_file(open_noteb
     page.get_by_role("button", name="Open", exact=True).click()
     expect(page.locator(".jp-OutputArea")).to_contain_text("dc.cover(", timeout=60_000)
     assert notebook.value("[bool(lab.lab.witness), len(lab.lab.subject.x)]") == [True, len(x)]
-    assert not list(scratch.glob("deepcover-upload-*"))
+
+    page.get_by_role("button", name="Change the scale").click()
+    page.get_by_placeholder("1/255, one a channel").click(click_count=3)
+    page.keyboard.type("1/256\n")
+    expect(page.locator(".dc-title:visible")).to_contain_text("scale 1/256", timeout=60_000)
+
+    page.get_by_role("button", name="Open another model").click()
+    page.get_by_role("button", name="Remove").first.click()
+    notebook.wait_until(lambda: len(list(scratch.glob("deepcover-upload-*/*"))) == 1)
+    page.get_by_role("button", name="Back to").click()
+    expect(page.locator(".dc-title")).to_be_visible()

@@ -15,3 +15,8 @@ def test_the_tile_makes_a_notebook_and_runs_the_lab(browser, server):
         assert cell["source"] == "import deepcover_lab as dc\n\ndc.lab()"
         tab.page.get_by_role("button", name="moons", exact=True).click()
         assert "accuracy" in LabPage(tab).shows("Covered:").root.locator(".dc-title").inner_text()
+        line = tab.page.locator(".dc-code").inner_text()
+        tab.command("notebook:insert-cell-below")
+        tab.command("notebook:replace-selection", text=f"print({line}.status, lab.tab)")
+        tab.command("notebook:run-cell")
+        assert tab.page.locator(".jp-OutputArea-output").last.inner_text().strip() == "covered Explore"

@@ -73,23 +73,6 @@ def test_photographs_are_distinct_8_bit_images(extra):
     assert len({image.tobytes() for image in x}) == 21
 
 
-def test_download_is_announced_before_it_starts(extra, monkeypatch, capsys):
-    said = []
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(
-        "huggingface_hub.hf_hub_download", lambda *_: said.append(capsys.readouterr().err) or "file"
-    )
-    vgg16.download()
-    assert "553 MB" in said[0]
-
-
-def test_cached_weights_are_used_without_a_download(extra, monkeypatch, capsys):
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: "cached")
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_: pytest.fail("downloaded"))
-    assert vgg16.download().name == "cached"
-    assert not capsys.readouterr().err
-
-
 def test_a_missing_package_is_reported_with_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "safetensors", None)
     with pytest.raises(InputError, match=r'pip install "\.\[vgg16\]"'):

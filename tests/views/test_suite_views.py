@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import deepcover_lab as dc
-from deepcover_lab.views.suite.coverage_map import CoverageMap
 from deepcover_lab.views.tables import suite_html, suite_rows
 
 
@@ -64,15 +63,8 @@ def test_lp_sizes_go_by_depth(subject):
         dc.plot_lp_sizes([replace(found[0], lp=None)])
 
 
-@pytest.mark.parametrize(("criterion", "sample"), [("SS", 40), ("SS", 5), ("DS", None)])
-def test_every_result_has_a_cell_of_its_own(subject, criterion, sample):
-    suite = dc.generate(subject, criterion, sample=sample, workers=1)
-    picked = []
-    for panel in CoverageMap(suite).panels.values():
-        [image], [decisions] = panel.source.data["image"], panel.source.data["decision"]
-        for row, column in zip(*np.nonzero(image > 1)):
-            picked.append(panel.at(column + 0.4, row - 0.4))
-            assert picked[-1].decision.neurons == (decisions[row, column],)
-        assert panel.at(-1, 0) is None
-    assert sorted(map(id, picked)) == sorted(map(id, [*suite.witnesses, *suite.not_found]))
+def test_a_samples_coverage_is_shown_as_an_estimate_with_its_interval(suite):
+    low, high = suite.coverage_interval
+    assert suite_rows(suite)[-1][suite_rows(suite)[0].index("coverage")].startswith("about ")
+    assert f"95% interval {low:.2%} to " in suite_html(suite) and low < high
     assert len(dc.plot_map(suite).model.children[0].children) == len(suite.totals)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 import ipywidgets
 import numpy as np
-import pandas as pd
 import pytest
 
 import deepcover_lab as dc
@@ -72,45 +71,6 @@ def test_the_plane_keeps_a_witness_s_criterion_and_drops_its_polygon_when_x1_mov
 def test_the_plane_needs_two_inputs():
     with pytest.raises(dc.InputError, match="two inputs"):
         PlaneTab(regressor(shape=(3,)))
-
-
-def test_the_opener_asks_for_an_option_and_takes_it(tmp_path):
-    with np.load(FILES / "cancer.npz") as data:
-        frame = pd.DataFrame(data["x"], columns=data["columns"]).assign(label=data["y"] + 1)
-    frame.to_csv(tmp_path / "rows.csv", index=False)
-    opened = []
-    opener = Opener(opened.append)
-    opener.files["Model"].text.value = str(FILES / "cancer.keras")
-    opener.files["Data"].text.value = str(tmp_path / "rows.csv")
-    opener.open_files()
-    opener.wait()
-    assert "More options: First label" in opener.notice.value
-    assert opener.more.value and not opened
-    opener.options["first_label"].value = "1"
-    opener.open_files()
-    opener.wait()
-    assert opened[0].accuracy > 0.9
-
-
-def test_half_an_upload_is_not_opened_and_goes_when_the_opener_closes():
-    opener = Opener(print)
-    upload = opener.files["Model"].upload
-    upload._handle_custom_msg({"kind": "start", "id": "a", "name": "model.keras", "size": 6}, [])
-    upload._handle_custom_msg({"kind": "piece", "id": "a"}, [b"abc"])
-    path = upload.path
-    assert path.read_bytes() == b"abc"
-    with pytest.raises(dc.InputError, match="still on its way"):
-        opener.open_files()
-    opener.close()
-    assert not path.parent.exists()
-
-
-def test_an_upload_over_the_limit_is_refused_before_it_is_sent():
-    opener = Opener(print)
-    upload = opener.files["Data"].upload
-    upload._handle_custom_msg({"kind": "start", "id": "a", "name": "big.npz", "size": 2**40}, [])
-    assert "big.npz is over the limit" in opener.notice.value
-    assert upload.path is None
 
 
 @pytest.mark.parametrize("make", [StepTab, PlaneTab, lambda _: Opener(print)])

@@ -42,6 +42,14 @@ def blank_figure(title: str, x_label: str, y_label: str, tools: str = "", **opti
     return plot
 
 
+def shares_of(suite: Suite) -> dict[str, tuple[str, str]]:
+    return {
+        key: SHARES[key]
+        for key in SHARES
+        if key != "adversarial_share" or suite.adversarial_share is not None
+    }
+
+
 def distance_curve(suite: Suite) -> tuple[Array, Array]:
     """Distances, and the share of the generated witnesses that are adversarial within each."""
     generated = [witness for witness in suite.witnesses if witness.method != "given"]
@@ -78,11 +86,7 @@ def distances_figure(suites: Sequence[Suite]) -> Any:
 def layers_figure(suite: Suite) -> Any:
     check_suites([suite])
     frame = suite.by_layer()
-    series = {
-        name: (frame[key].to_numpy(float), colour)
-        for key, (name, colour) in SHARES.items()
-        if key != "adversarial_share" or suite.adversarial_share is not None
-    }
+    series = {name: (frame[key].to_numpy(float), colour) for key, (name, colour) in shares_of(suite).items()}
     return _shares("By layer", [layers_name(*total[:2]) for total in suite.totals], series)
 
 
@@ -92,7 +96,7 @@ def top_k_figure(all_pairs: Suite, top_k: Suite) -> Any:
         raise InputError("Pass a suite made without top_k, and then one made with it.")
     if (all_pairs.criterion, all_pairs.metadata.fingerprint) != (top_k.criterion, top_k.metadata.fingerprint):
         raise InputError("The two suites must be for the same criterion, model and data.")
-    keys = [key for key in SHARES if key != "adversarial_share" or all_pairs.adversarial_share is not None]
+    keys = list(shares_of(all_pairs))
     names = (
         "sampled pairs" if all_pairs.options.get("sample") else "all pairs",
         f"top {top_k.options['top_k']}",

@@ -5,55 +5,83 @@ from typing import Any
 
 import ipywidgets as ui
 
+from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.sweep.generating import GOAL
 from deepcover_lab.criteria.criteria import SS
+from deepcover_lab.errors import check_number
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.search.setup import RADIUS, STARTS
 from deepcover_lab.views.canvas import escape
-from deepcover_lab.views.tables import layers_name
-from deepcover_lab.widgets.criterion_form import criterion_field, option_fields, radius_field
+from deepcover_lab.widgets.criterion_form import CriterionMenu, option_fields, radius_field
 from deepcover_lab.widgets.kit.form import Field, Form
+from deepcover_lab.widgets.sweep.sizing import SECONDS
 from deepcover_lab.widgets.tabs import Tab
 
-# Up to this many neurons: the sample and omega to begin with, so that a first sweep is short.
-DEFAULTS = ((1_000, 0, 0.0), (40_000, 100, 0.005), (float("inf"), 20, 0.005))
-ALL = ("all", 0)  # a menu shows None as no choice
-SAMPLES = [ALL, *((f"{n:,}", n) for n in (20, 50, 100, 200, 500, 1000, 5000))]
-TOP_KS = [ALL, *((f"top {k}", k) for k in (1, 3, 5, 10, 20))]
+# Up to this many neurons: the sample that Measure takes as short, and the omega to begin with.
+DEFAULTS = ((1_000, None, 0.0), (40_000, 100, 0.005), (float("inf"), 20, 0.005))
+ALL, SHORT = 0, -1  # a menu shows None as no choice
+SAMPLES, TOP_KS = {20, 50, 100, 200, 500, 1000, 5000}, {1, 3, 5, 10, 20}
 TOP_K = "For each decision, only the conditions of largest weight"
+SAMPLE = f"With auto, Generate takes as many as it can search in about {SECONDS:g} s"
 
 
 class SweepControls(Form):
-    def __init__(self, tab: Tab, on_change: Callable[[], object]) -> None:
+    def __init__(self, tab: Tab) -> None:
         super().__init__(tab, self.set)
-        sample, self._omega = next(rest for most, *rest in DEFAULTS if tab.subject.network.neurons <= most)
-        self._layers = [ALL, *((layers_name(*two), two) for two in tab.subject.adjacent)]
-        self._chosen: dict[str, Any] = {"goal": "closest", "radius": RADIUS, "starts": next(iter(STARTS))}
-        self.meaning = ui.HTML()
-        self._chosen |= {"criterion": SS(self._omega), "layers": 0, "sample": sample, "top_k": 0}
-        self._on_change = on_change
+        self._subject, self.meaning = tab.subject, ui.HTML()
+        self._criteria, neurons = CriterionMenu(), tab.subject.network.neurons
+        self.measured_sample, omega = next((n, omega) for most, n, omega in DEFAULTS if neurons <= most)
+        self._chosen: dict[str, Any] = {
+            "criterion": SS(omega),
+            "layers": ALL,
+            "sample": SHORT,
+            "top_k": ALL,
+        }
+        self.set(goal=GOAL, radius=RADIUS, starts=next(iter(STARTS)))
 
     def set(self, **changes: Any) -> None:
-        self._chosen = chosen = self._chosen | changes
-        criterion = chosen["criterion"]
-        self._omega = criterion.options.get("omega", self._omega)
-        top_k = {"top_k": Field("Conditions", chosen["top_k"], 85, TOP_K, TOP_KS)}
+        chosen = self._chosen | changes
+        check_number("Radius", chosen["radius"], above=0, at_most=1)
+        self._chosen, criterion = chosen, chosen["criterion"]
+
+        def menu(name: str, usual: Any, label: Callable[[Any], str]) -> list[tuple[str, Any]]:
+            """An opened suite may bring a choice that is not among the usual."""
+            values = dict.fromkeys([*usual, chosen[name]])
+            return [("all", ALL), *((label(value), value) for value in values if value not in (ALL, SHORT))]
+
+        layers = menu("layers", self._subject.adjacent, " → ".join)
+        samples = [("auto", SHORT), *menu("sample", sorted(SAMPLES), "{:,}".format)]
+        top_k = Field(
+            "Conditions", chosen["top_k"], 85, TOP_K, menu("top_k", sorted(TOP_KS), "top {}".format)
+        )
         self.show(
             {
-                "criterion": criterion_field(criterion, self._omega),
+                "criterion": self._criteria.field(criterion),
                 "goal": Field("Goal", chosen["goal"], 112, options=GOALS),
-                "layers": Field("Layers", chosen["layers"], 170, options=self._layers),
-                "sample": Field("Pairs a layer", chosen["sample"], 90, options=SAMPLES),
-                **({} if criterion.whole_layer else top_k),
+                "layers": Field("Layers", chosen["layers"], 170, options=layers),
+                "sample": Field("Pairs a layer", chosen["sample"], 90, SAMPLE, samples),
+                **({} if criterion.whole_layer else {"top_k": top_k}),
                 **option_fields(criterion),
                 "radius": radius_field(chosen["radius"]),
                 "starts": Field("Starting inputs", chosen["starts"], 96, options=STARTS),
             }
         )
         self.meaning.value = f"<small><b>{criterion.name}</b>: {escape(criterion.meaning)}</small>"
-        self._on_change()
 
-    def arguments(self, searching: bool) -> dict[str, Any]:
-        """For `generate`, or else for `measure`."""
-        chosen = self._chosen | ({"top_k": 0} if self._chosen["criterion"].whole_layer else {})
-        pairs = {name: chosen[name] or None for name in ("criterion", "layers", "sample", "top_k")}
-        return chosen | pairs if searching else pairs
+    def match(self, suite: Suite) -> None:
+        given = {name: suite.options[name] or ALL for name in self._chosen if name in suite.options}
+        layers = tuple(suite.options.get("layers") or self._subject.layers)
+        self.set(
+            **given
+            | {"criterion": suite.criterion, "layers": ALL if layers == self._subject.layers else layers}
+        )
+
+    @property
+    def pairs(self) -> dict[str, Any]:
+        """The arguments that choose the pairs. `sample` may be SHORT."""
+        chosen = self._chosen | ({"top_k": ALL} if self._chosen["criterion"].whole_layer else {})
+        return {name: chosen[name] or None for name in ("criterion", "layers", "sample", "top_k")}
+
+    @property
+    def search(self) -> dict[str, Any]:
+        return {name: self._chosen[name] for name in ("goal", "radius", "starts")}
