@@ -12,6 +12,7 @@ from deepcover_lab.criteria.criteria import SS, Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.debug.scene import FEW_NEURONS
 from deepcover_lab.errors import InputError, check_choice, check_number
+from deepcover_lab.inputs.layout import flatten
 from deepcover_lab.lp.modelling import solver_named
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Outcome, Witness
@@ -142,7 +143,11 @@ def _merits(result: Outcome) -> tuple[bool, ...]:
     if not isinstance(result, Witness) or result.subject is None:
         return (False,)
     layer, neurons = result.condition.layer, list(result.condition.neurons)
-    return True, result.decisive, bool((result.subject.values(result.x1[None])[layer][0, neurons] >= 0).any())
+    return (
+        True,
+        result.decisive,
+        bool((result.subject.runner.values(flatten(result.x1)[None])[layer][0, neurons] >= 0).any()),
+    )
 
 
 def some_pair(subject: Subject, source: str, target: str) -> tuple[Feature, Feature]:

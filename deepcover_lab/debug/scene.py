@@ -1,4 +1,4 @@
-"""All that is drawn of a witness, as the Keras model computes it."""
+"""All that is drawn of a witness, as the user's model computes it."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deepcover_lab.criteria.changes import Statistics
+from deepcover_lab.inputs.layout import flatten
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
@@ -15,7 +16,7 @@ FEW_NEURONS = 4096  # up to here the way from x1 to x2 is sampled finely
 
 
 class Frame(NamedTuple):
-    """One input, with each layer's u. `output` is what the scores are made of."""
+    """One input, flat, with each layer's u. `output` is what the scores are made of."""
 
     x: Array
     u: dict[str, Array]
@@ -32,7 +33,7 @@ class Edge(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """The edges and `held` speak of the decision's first neuron."""
+    """The edges speak of the decision's first neuron."""
 
     subject: Subject
     witness: Witness
@@ -40,20 +41,29 @@ class Scene:
     second: Frame
     stats: dict[str, Statistics]
     edges: list[Edge]
-    held: float  # the decision's u at x2, with the condition put back
+    undone: Array  # the decision's u at x2, with the condition as at x1
+    alone: Array  # the decision's u at x1, with the condition as at x2
     events: dict[str, float]  # how far from x1 to x2 the condition, the decision and the label change
     field: Array | None
 
     @classmethod
     def of(cls, subject: Subject, witness: Witness) -> "Scene":
-        first, second = frames(subject, np.stack([witness.x1, witness.x2]))
+        first, second = frames(subject, np.stack([flatten(witness.x1), flatten(witness.x2)]))
         condition, decision, field = witness.condition, witness.decision, None
         ranges = subject.profile.ranges if witness.criterion.needs_reference else None
         stats = subject.profile.statistics([condition.layer, decision.layer], ranges)
-        if subject.domain.picture:
+        if any(part.picture for part in subject.layout.parts):
             field = subject.network.receptive_field(decision.layer, np.array(decision.neurons))
-        (edges, held), events = _edges(subject, witness, first, second), _events(subject, witness, stats)
-        return cls(subject, witness, first, second, stats, edges, held, events, field)
+        causes, events = _causes(subject, witness, first, second), _events(subject, witness, stats)
+        return cls(subject, witness, first, second, stats, *causes, events, field)
+
+    @property
+    def start(self) -> Array | None:
+        """Where x1 came from, if it has moved."""
+        witness = self.witness
+        return (
+            self.subject.samples.flat[witness.start] if witness.moved and witness.start is not None else None
+        )
 
     def at(self, position: float) -> Frame:
         if position in (0, 1):
@@ -62,20 +72,28 @@ class Scene:
 
 
 def frames(subject: Subject, x: Array) -> list[Frame]:
-    u, head = subject.values(x), subject.head
-    outputs = (u if head.classes else subject.values(x, [head.layer], activated=True))[head.layer]
+    u, head = subject.runner.values(x), subject.head
+    outputs = (u if head.classes else subject.runner.values(x, [head.layer], activated=True))[head.layer]
     return [Frame(x[i], {name: values[i] for name, values in u.items()}, outputs[i]) for i in range(len(x))]
 
 
 def blend(witness: Witness, positions: Array) -> Array:
     """Inputs on the straight line from x1 (at 0) to x2 (at 1), flat."""
-    return np.outer(1 - positions, witness.x1) + np.outer(positions, witness.x2)
+    return np.outer(1 - positions, flatten(witness.x1)) + np.outer(positions, flatten(witness.x2))
 
 
-def _edges(subject: Subject, witness: Witness, first: Frame, second: Frame) -> tuple[list[Edge], float]:
-    source, target, decision = witness.condition.layer, witness.decision.layer, witness.decision.neurons[0]
-    v1, v2 = subject.values(np.stack([witness.x1, witness.x2]), activated=True)[source]
-    guess = np.abs(subject.network.feature_slopes(target, np.array([[decision]]), source)[0] * (v2 - v1))
+def _causes(
+    subject: Subject, witness: Witness, first: Frame, second: Frame
+) -> tuple[list[Edge], Array, Array]:
+    """The edges, `undone` and `alone`, from one run of the model."""
+    source, target, decisions = (
+        witness.condition.layer,
+        witness.decision.layer,
+        list(witness.decision.neurons),
+    )
+    u1, u2, decision = first.u[source], second.u[source], decisions[0]
+    moves = np.maximum(u2, 0) - np.maximum(u1, 0) if subject.layer(source).activation == "relu" else u2 - u1
+    guess = np.abs(subject.network.feature_slopes(target, np.array([[decision]]), source)[0] * moves)
 
     chosen, whole = np.array(witness.condition.neurons), witness.criterion.whole_layer
     others = subject.wiring(source, target).conditions_of(np.array([decision]))
@@ -83,21 +101,25 @@ def _edges(subject: Subject, witness: Witness, first: Frame, second: Frame) -> t
     others = others[np.argsort(-guess[others], kind="stable")]
     singles = OTHERS + whole
     groups = [chosen, *others[:singles, None], *([others[singles:]] if len(others) > singles else [])]
-    edit = np.full((len(groups), len(v1)), np.nan, np.float32)
+    edit = np.full((len(groups) + 1, len(u1)), np.nan, u1.dtype)
     for row, neurons in zip(edit, groups):
-        row[neurons] = first.u[source][neurons]
-    again = np.stack([witness.x2] * len(groups))
-    held = subject.values(again, [target], {source: edit})[target][:, decision]
-    effects = (second.u[target][decision] - held).tolist()
-    edges = [Edge(neurons, effect, neurons is chosen) for neurons, effect in zip(groups, effects)]
-    return edges[whole:], float(held[0])
+        row[neurons] = u1[neurons]
+    edit[-1, chosen] = u2[chosen]
+    inputs = np.stack([second.x] * len(groups) + [first.x])
+    *held, alone = subject.runner.values(inputs, [target], {source: edit})[target][:, decisions]
+    after = second.u[target][decision]
+    edges = [Edge(neurons, float(after - u[0]), neurons is chosen) for neurons, u in zip(groups, held)]
+    return edges[whole:], held[0], alone
 
 
 def _events(subject: Subject, witness: Witness, stats: dict[str, Statistics]) -> dict[str, float]:
     """The model is sampled along the way, and u is taken to be straight between samples."""
     samples = np.linspace(0, 1, 33 if subject.network.neurons <= FEW_NEURONS else 8)
     criterion, head, positions = witness.criterion, subject.head, np.linspace(0, 1, 201)
-    u = subject.values(blend(witness, samples), dict.fromkeys([*stats, head.layer]))
+    layers = (
+        None if subject.network.is_small else dict.fromkeys([*stats, head.layer])
+    )  # None is compiled already
+    u = subject.runner.values(blend(witness, samples), layers)
     between = np.array([np.interp(positions, samples, one) for one in np.eye(len(samples))]).T
     changed = {}
     for role in ("condition", "decision"):

@@ -9,6 +9,7 @@ import numpy as np
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.debug.scene import Scene
 from deepcover_lab.debug.tracing import Trace
+from deepcover_lab.inputs.layout import flatten
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import inputs, verdict
@@ -52,19 +53,28 @@ def _witness_html(witness: Witness) -> str:
 
 
 def _inputs_html(witness: Witness) -> str:
-    x1, x2 = (np.ravel(x).astype(float) for x in (witness.x1, witness.x2))
-    sides, subject = np.squeeze(witness.x1).shape, witness.subject
-    picture = subject.domain.picture if subject else sides if len(sides) > 1 else None
-    bounds = subject.domain if subject else SimpleNamespace(low=np.min([x1, x2]), high=np.max([x1, x2]))
+    """Each picture among the inputs, and a table of the other values that move most."""
+    subject, (x1, x2) = witness.subject, (flatten(x).astype(float) for x in (witness.x1, witness.x2))
+    if subject is None:
+        sides = np.squeeze(witness.x1).shape if isinstance(witness.x1, np.ndarray) else ()
+        bounds: Any = SimpleNamespace(low=np.min([x1, x2]), high=np.max([x1, x2]))
+        pictures, names = [(sides, slice(None))] * (len(sides) > 1), None
+    else:
+        bounds, names, layout = subject.domain, subject.columns, subject.layout
+        pictures = [(part.picture, at) for part, at in zip(layout.parts, layout.slices) if part.picture]
     before, after = inputs.shares(x1, bounds), inputs.shares(x2, bounds)
-    if picture is None:
-        names = subject.columns if subject else None
+    html, is_drawn = "", np.zeros(len(x1), bool)
+    for shape, at in pictures:
+        images, is_drawn[at] = pair_thumbnails(before[at], after[at], shape), True
+        if subject and witness.moved and witness.start is not None:
+            start = inputs.shares(subject.samples.flat[witness.start], bounds)[at]
+            images = {"start": pair_thumbnails(start, start, shape)["x1"], **images}
+        html += f'<div class="dc-stills">{"".join(f"<div>{n}<br>{i}</div>" for n, i in images.items())}</div>'
+    if len(rest := np.flatnonzero(~is_drawn)):
         rows = "".join(
             f"<tr><th>{escape(names[i]) if names else f'x[{i}]'}</th><td>{x1[i]:.6g}</td><td>{x2[i]:.6g}</td>"
             f"<td>{number(x2[i] - x1[i])}</td></tr>"
-            for i in inputs.moving_most(after - before)
+            for i in rest[inputs.moving_most((after - before)[rest])]
         )
-        return f"<table><tr><th>moves most</th><th>x1</th><th>x2</th><th>difference</th></tr>{rows}</table>"
-    images = pair_thumbnails(before, after, picture)
-    figures = "".join(f"<div>{name}<br>{image}</div>" for name, image in images.items())
-    return f'<div class="dc-stills">{figures}</div>'
+        html += f"<table><tr><th>moves most</th><th>x1</th><th>x2</th><th>difference</th></tr>{rows}</table>"
+    return html

@@ -3,8 +3,13 @@
 from itertools import islice
 from typing import Any
 
+from deepcover_lab.inputs.domain import LEVELS
+from deepcover_lab.lp.milp import Milp
 from deepcover_lab.lp.reduced import SolvedLp
+from deepcover_lab.results import Outcome, Uncoverable, Witness
 from deepcover_lab.views.canvas import MINUS, escape, number
+from deepcover_lab.views.names import pair_name
+from deepcover_lab.views.style import heading_html
 
 TERMS, MOST_ROWS = 5, 200
 AIMS = {
@@ -14,24 +19,42 @@ AIMS = {
 }
 
 
-def facts_html(lp: SolvedLp) -> str:
+def facts_html(witness: Witness, lp: SolvedLp) -> str:
+    milliseconds = 1000 * lp.seconds
     facts = {
+        "optimum": f"{lp.optimum:.6g}",
         "variables": f"{lp.variables:,}",
         "rows": f"{lp.constraints:,}",
         "rows that the solver needed": f"{len(lp.entered):,}",
         "round" if lp.rounds == 1 else "rounds": str(lp.rounds),
-        f"in {lp.solver}": f"{1000 * lp.seconds:.2g} ms"
-        if lp.seconds < 0.01
-        else f"{1000 * lp.seconds:,.0f} ms",
+        f"in {lp.solver}": f"{milliseconds:{'.2g' if milliseconds < 10 else ',.0f'}} ms",
     }
+    return (
+        f"{_heading('LP', witness)}{_tiles(facts)}<p>While the signs are fixed, every neuron is linear in the input. "
+        "So the variables are the input's steps, <b>up</b> and <b>down</b>, and each sign to keep or to change "
+        f"is a row. A row reaches the solver only once it is broken. {AIMS[lp.maximises]} "
+        f"At the optimum the largest step is {100 * abs(lp.step).max() / LEVELS:.3g}% of the range.</p>"
+    )
+
+
+def milp_html(proven: Uncoverable, milp: Milp) -> str:
+    facts = {"solutions": "none", "variables": f"{milp.variables:,}", "of them binary": f"{milp.binaries:,}"}
+    return (
+        f"{_heading('MILP', proven)}{_tiles(facts | {'rows': f'{milp.constraints:,}'})}<p>{escape(proven.reason)}</p>"
+        "<p>A ReLU whose sign the bounds leave open gets a binary variable, so the rows describe the network "
+        "exactly. They ask for what the pair needs. That they have no solution is the proof.</p>"
+    )
+
+
+def _heading(kind: str, result: Outcome) -> str:
+    return heading_html(f"The {kind} for {pair_name(result)}", repr(result.criterion).removesuffix("()"))
+
+
+def _tiles(facts: dict[str, str]) -> str:
     tiles = "".join(
         f"<div><b>{value}</b><small>{escape(name)}</small></div>" for name, value in facts.items()
     )
-    return (
-        f'<div class="dc-facts">{tiles}</div><p>While the signs are fixed, every neuron is linear in the input. '
-        "So the variables are the input's steps, <b>up</b> and <b>down</b>, and each sign to keep or to change "
-        f"is a row. A row reaches the solver only once it is broken. {AIMS[lp.maximises]}</p>"
-    )
+    return f'<div class="dc-facts">{tiles}</div>'
 
 
 def tight_html(lp: SolvedLp) -> str:

@@ -8,8 +8,8 @@ from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import add_text, canvas, fill, number, shorten, source
 
-WIDTH, HEIGHT = 480, 156
-LEFT, RIGHT, WIDEST = 180, 395, 13
+WIDTH, HEIGHT = 240, 156
+LEFT, RIGHT, WIDEST = 112, 196, 13
 
 
 class PairView:
@@ -19,12 +19,12 @@ class PairView:
         self._edges = source("y", "width", "colour")
         self._nodes = source("x", "y", "size", "fill", "ring", name="nodes")
         middle, bend = HEIGHT / 2, (LEFT + RIGHT) / 2
-        curve = Bezier(x0=LEFT, y0="y", cx0=bend + 40, cy0="y", cx1=bend, cy1=middle, x1=RIGHT, y1=middle)
+        curve = Bezier(x0=LEFT, y0="y", cx0=bend + 15, cy0="y", cx1=bend, cy1=middle, x1=RIGHT, y1=middle)
         curve.update(line_width="width", line_color="colour")
         plot.add_glyph(self._edges, curve)
         node = Scatter(x="x", y="y", size="size", fill_color="fill", line_color="ring", line_width=3)
         plot.add_glyph(self._nodes, node)
-        self._names = add_text(plot, 12, text_font_style="bold")
+        self._names = add_text(plot, 11, text_font_style="bold")
         self._texts = add_text(plot, 11)
 
     def show(self, scene: Scene) -> None:
@@ -32,7 +32,7 @@ class PairView:
         largest = max(abs(edge.effect) for edge in edges) or 1
         step = HEIGHT / (OTHERS + 2)
         self._rows = HEIGHT / 2 + (np.arange(len(edges)) - (len(edges) - 1) / 2) * step
-        name = shorten(witness.decision.layer, 12)
+        name = shorten(witness.decision.layer, 7)
         lines = []
         texts: list[tuple] = []
         names = [(RIGHT, HEIGHT / 2 + 33, f"{name}[{witness.decision.neurons[0]}]", "center")]
@@ -41,8 +41,8 @@ class PairView:
             lines.append((y, 0.75 + WIDEST * abs(edge.effect) / largest, colour))
             label = f"{len(edge.neurons):,} {'neurons' if edge.is_chosen else 'others'}"
             if len(edge.neurons) == 1:
-                label = f"{shorten(witness.condition.layer, 12)}[{edge.neurons[0]}]"
-            (names if edge.is_chosen else texts).append((LEFT - 22, y, label, "right"))
+                label = f"{shorten(witness.condition.layer, 7)}[{edge.neurons[0]}]"
+            (names if edge.is_chosen else texts).append((LEFT - 13, y, label, "right"))
         fill(self._edges, lines[::-1])  # the chosen edge goes on top
         fill(self._names, names)
         self._labels = texts

@@ -8,7 +8,7 @@ import numpy as np
 from deepcover_lab.criteria.changes import flips
 from deepcover_lab.debug.scene import Scene
 from deepcover_lab.inputs.domain import LEVELS
-from deepcover_lab.results import Witness
+from deepcover_lab.results import Witness, listed
 from deepcover_lab.subject import Subject
 from deepcover_lab.views.canvas import MINUS, escape, number
 from deepcover_lab.views.names import pair_name
@@ -51,18 +51,50 @@ def _checks(scene: Scene, role: str) -> Iterator[Check]:
         )
 
 
-def checklist_html(scene: Scene) -> str:
-    decisive = scene.witness.decisive
-    claim = "Decisive: the condition is the cause" if decisive else "Not decisive: a coincidence"
-    evidence = f"{number(scene.held)} without it" if len(scene.witness.decision.neurons) == 1 else ""
-    rows = [("✓" if check.holds else "✗", *check[1:]) for check in checks(scene)]
-    rows.append(("✓" if decisive else "○", claim, evidence))
-    body = "".join(
-        f'<tr><td class="{"dc-tick" if mark == "✓" else "dc-cross"}">{mark}</td><td>{escape(claim)}</td>'
-        f'<td class="dc-soft">{escape(evidence)}</td></tr>'
-        for mark, claim, evidence in rows
+def cause_checks(scene: Scene) -> list[Check]:
+    """The two tests of decisive, each with the u of the decision's first neuron at x1 and under that test."""
+    witness, clause = scene.witness, scene.witness.criterion.decision
+    layer, neurons = witness.decision.layer, np.array(witness.decision.neurons)
+    before, after, stats = (
+        scene.first.u[layer][neurons],
+        scene.second.u[layer][neurons],
+        scene.stats[layer].take(neurons),
     )
-    return f'<table class="dc-checks">{body}</table>'
+    stays, comes = (clause.goes_as_far(before, u, stats, u2=after).all() for u in (scene.undone, scene.alone))
+    is_enough = comes and clause.shows(before, scene.alone, stats).all()
+    tests = [
+        (not stays, "With the condition held, that change is gone", scene.undone),
+        (is_enough, "The condition alone makes that change", scene.alone),
+    ]
+    return [
+        Check(witness.decisive or bool(holds), claim, f"{number(before[0])} → {number(u[0])}")
+        for holds, claim, u in tests
+    ]
+
+
+def checklist_html(scene: Scene) -> str:
+    def rows(checks: list[Check], miss: str) -> str:
+        return "".join(
+            f'<tr><td class="{"dc-tick" if holds else "dc-cross"}">{"✓" if holds else miss}</td>'
+            f'<td>{escape(claim)}</td><td class="dc-soft">{escape(evidence)}</td></tr>'
+            for holds, claim, evidence in checks
+        )
+
+    witness = scene.witness
+    verdict = "Decisive" if witness.decisive else "Not decisive"
+    share = (
+        ""
+        if witness.influence is None
+        else f": the condition supplies {percent(witness.influence)} of the move"
+    )
+    return (
+        f'<table class="dc-checks">{rows(checks(scene), "✗")}'
+        f'<tr><th colspan="3"><b>{verdict}</b>{share}</th></tr>{rows(cause_checks(scene), "○")}</table>'
+    )
+
+
+def percent(share: float) -> str:
+    return f"{share:.{1 if abs(share) < 0.1 else 0}%}".replace("-", MINUS)
 
 
 def table_html(scene: Scene) -> str:
@@ -85,18 +117,22 @@ def table_html(scene: Scene) -> str:
     return f'<table class="dc-mcdc"><tr><th>neuron</th>{titles}</tr>{rows}</table>'
 
 
-def verdict_html(witness: Witness, subject: Subject | None) -> str:
+def verdict_html(witness: Witness, subject: Subject | None, note: str = "") -> str:
     distance = f"{100 * witness.distance:.3g}% of the range"
     if subject and subject.domain.picture and subject.domain.in_whole_levels:
         distance = f"{round(witness.distance * LEVELS, 2):g} of {LEVELS} levels"
     facts = [f"distance {distance}", "decisive" if witness.decisive else "not decisive"]
+    facts += ["by the older rule"] * witness.older_rule + ["sensitive"] * witness.sensitive
+    facts += ["x1 moved"] * witness.moved
     chips = [f'<span class="dc-chip">{escape(fact)}</span>' for fact in facts]
     if witness.labels:
         before, after = (subject.class_names[label] if subject else label for label in witness.labels)
-        changes = f"{'adversarial' if witness.adversarial else 'label changes'}: {before} → {after}"
+        changes = f"{'adversarial' if witness.is_error else 'label changes'}: {before} → {after}"
         label = f"label stays {before}" if witness.labels[0] == witness.labels[1] else changes
-        chips.append(f'<span class="dc-chip{" dc-fooled" * witness.adversarial}">{escape(label)}</span>')
+        chips.append(f'<span class="dc-chip{" dc-fooled" * witness.is_error}">{escape(label)}</span>')
+    notes = [f"{listed(witness.immovable)} could not move at this radius."] * bool(witness.immovable) + [note]
     return (
         f'<div class="dc-message dc-good dc-verdict" role="status"><b>Covered: {escape(pair_name(witness))}</b> '
-        f"{' '.join(chips)} <small>{FOUND_BY[witness.method]}, confirmed by Keras</small></div>"
+        f"{' '.join(chips)} <small>{FOUND_BY[witness.method]}, confirmed on the model</small>"
+        f'<div class="dc-soft">{escape(" ".join(notes).strip())}</div></div>'
     )

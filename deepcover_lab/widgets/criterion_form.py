@@ -30,7 +30,7 @@ class CriterionMenu:
     def field(self, criterion: Criterion) -> Field:
         self._seen[criterion.name], self._omega = criterion, criterion.options.get("omega", self._omega)
         return Field(
-            "Criterion", criterion.name, 148, None, [(NAMES.get(n, n), n) for n in CRITERIA], self._read
+            "Criterion", criterion.name, 140, None, [(NAMES.get(n, n), n) for n in CRITERIA], self._read
         )
 
     def _read(self, name: str) -> dict[str, Any]:
@@ -49,7 +49,7 @@ def option_fields(criterion: Criterion) -> dict[str, Field]:
 
 
 def radius_field(radius: float) -> Field:
-    return Field("Radius", radius, 68, RADIUS, traits={"step": 0.01})
+    return Field("Radius", radius, 62, RADIUS, traits={"step": 0.01})
 
 
 def _fields(part: Any, changes: Callable[[Any], dict[str, Any]], path: str) -> Iterator[tuple[str, Field]]:
@@ -68,7 +68,7 @@ def _fields(part: Any, changes: Callable[[Any], dict[str, Any]], path: str) -> I
             yield key, Field(_label(part, name, kinds[0]), chosen, 116, None, offered, pick)
             yield from _fields(value, read, f"{key}.{value.name}") if value else ()
         elif name == "omega":
-            yield key, Field("Slack (ω)", value, 72, SLACK, read=read, traits={"step": 0.005})
+            yield key, Field("Slack (ω)", value, 66, SLACK, read=read, traits={"step": 0.005})
         else:
             label, step = next((AMOUNTS[base] for base in AMOUNTS if isinstance(part, base)), (name, None))
             yield (

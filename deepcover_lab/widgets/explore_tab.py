@@ -7,14 +7,17 @@ import numpy as np
 
 from deepcover_lab.debug.query import Query
 from deepcover_lab.debug.scene import Frame, Scene
-from deepcover_lab.results import NotFound
+from deepcover_lab.results import NotFound, Obstacle
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import verdict
+from deepcover_lab.views.advice import gap_html
 from deepcover_lab.views.canvas import escape
-from deepcover_lab.views.inputs import InputsView, scores_html
+from deepcover_lab.views.inputs import scores_html
 from deepcover_lab.views.pair import PairView
+from deepcover_lab.widgets.criterion_form import CriterionMenu
 from deepcover_lab.widgets.explore.controls import query_fields
+from deepcover_lab.widgets.explore.inputs_view import InputsView
 from deepcover_lab.widgets.explore.signs import Signs
 from deepcover_lab.widgets.explore.slider import PathSlider
 from deepcover_lab.widgets.kit import style
@@ -22,7 +25,7 @@ from deepcover_lab.widgets.kit.form import Form
 from deepcover_lab.widgets.kit.host import BokehHost
 from deepcover_lab.widgets.tabs import Tab
 
-MISSED = "<small>No {} witness turned up for this pair. Try a larger radius, or another pair.</small>"
+MISSED = "No {} witness turned up for this pair. Try {}another pair."
 
 
 class ExploreTab(Tab):
@@ -30,64 +33,67 @@ class ExploreTab(Tab):
 
     def __init__(self, subject: Subject, lab: Any) -> None:
         super().__init__(subject, lab)
-        self.controls, self._meaning = Form(self, lab.choose), widgets.HTML()
+        self.controls, self._menu = Form(self, lab.choose), CriterionMenu()
         self._signs = signs = Signs(self, self.guarded(self._pick), self._move)
         self._drawn: Scene | NotFound | Exception | None = None  # None while searching
         self.message = style.MessageBox().add_class("dc-status")
         self.message.say("Opening…")
+        self.stop_button = self.button("Stop", self.worker.stop).add_class("dc-stop")
+        self.again_button = self.button("Search again", lab.choose)
         self.slider = PathSlider()
         self.slider.observe(self._move, "value")
-        self._pair = PairView()
-        self._inputs = InputsView(subject.domain, subject.columns)
+        self._pair, self._inputs = PairView(), InputsView(subject)
         self._pair_host, self._inputs_host = BokehHost(self._pair.figure), BokehHost(self._inputs.figure)
-        self._checks, self._scores, self._code = widgets.HTML(), widgets.HTML(), widgets.HTML()
-        self._origin = widgets.HTML()
-        pair = style.card(
-            "The pair", self._pair_host, self._checks, note="wider edges move the decision more"
+        self._meaning, self._checks, self._origin, self._scores, self._code = (
+            widgets.HTML() for _ in range(5)
         )
-        inputs = style.card("", self._origin, self._inputs_host, self._scores, self.slider)
-        self._cards = style.row(pair, inputs)
+        pair = style.card(
+            "", self._meaning, widgets.Box([self._pair_host, self._checks]).add_class("dc-pair")
+        )
+        self._cards = style.row(
+            pair, style.card("", self._origin, self._inputs_host, self._scores, self.slider)
+        )
         self._cards.add_class("dc-pictures" if subject.domain.picture else "dc-bars")
-        self._picture = widgets.VBox([self._cards, signs, self._code]).add_class("dc-picture")
         style.set_visible(self._cards, False)
-        self.children = [
-            self._attention,
-            self.controls,
-            self._meaning,
-            self.notice,
-            self.message,
-            self._picture,
-        ]
+        self._offer_buttons(None)
+        answer = [self.message, self.stop_button, style.controls(self.again_button), self._cards]
+        self._answer = widgets.VBox(answer, _dom_classes=["dc-answer"])
+        self.children = [self._attention, self.controls, self.notice, self._answer, signs, self._code]
         self._dom_classes = ["dc-explore"]
 
     def searching(self, query: Query) -> None:
         """The old picture fades, after a moment in which most searches end."""
-        self._drawn, criterion = None, query.criterion
-        self.controls.show(query_fields(self.subject, query))
-        self._meaning.value = (
-            f'<span class="dc-soft"><b>{criterion.name}:</b> {escape(criterion.meaning)}</span>'
-        )
+        self._drawn = None
+        self.controls.show(query_fields(self.subject, query, self._menu))
         self.notice.clear()
         self.add_class("dc-busy")
+        self.reveal(self._answer)
 
     def show(self, query: Query, outcome: Scene | NotFound | Exception, remark: str = "") -> None:
-        self.controls.show(query_fields(self.subject, query))
+        self.controls.show(query_fields(self.subject, query, self._menu))
         self._signs.follow(query)
         if isinstance(outcome, Scene):
-            self._show_scene(outcome)
-            if not remark and not GOALS[query.goal].is_met(outcome.witness):
-                self.message.value += MISSED.format(query.goal)
+            is_met = remark or GOALS[query.goal].is_met(outcome.witness)
+            wider = "a larger Radius, or " * (query.radius < 1)
+            self._show_scene(outcome, "" if is_met else MISSED.format(query.goal, wider))
         else:
             self._blank_signs()
             if isinstance(outcome, NotFound):
-                text = f"Not found. {outcome.reason} That does not show that there is none. {outcome.advice}"
-                self.message.say(text, "warning")
+                self.message.value = gap_html(outcome)
             else:
                 self.message.error(outcome)
+        self._offer_buttons(outcome if isinstance(outcome, NotFound) else None)
         self._code.value = f'<pre class="dc-code">{escape(self.lab.code(query) + remark)}</pre>'
         style.set_visible(self._cards, isinstance(outcome, Scene))
         self.remove_class("dc-busy")
         self._drawn = outcome
+
+    def fail(self, error: Exception) -> None:
+        super().fail(error)
+        self.reveal(self.notice)
+
+    def _offer_buttons(self, gap: NotFound | None) -> None:
+        style.set_visible(self.again_button, gap is not None and gap.obstacle is Obstacle.STOPPED)
 
     def _pick(self, layer: str, neurons: list[int], adds: bool) -> None:
         self.lab.choose(**self.lab.query.clicked(self.subject, layer, neurons, adds))
@@ -114,22 +120,23 @@ class ExploreTab(Tab):
         with self._signs.host.hold():
             self._signs.show(scene.first, frame, title)
         with self._inputs_host.hold():
-            self._inputs.show(scene.first.x, scene.second.x, frame.x, scene.field, title)
+            self._inputs.show(scene, frame.x, title)
         with self._pair_host.hold():
             self._pair.move(scene, frame.u)
         outputs, ends = {"x1": scene.first.output, title: frame.output}, (scene.first, scene.second)
         order = np.stack([end.output for end in ends])
         self._scores.value = scores_html(self.subject.head, self.subject.class_names, outputs, order)
 
-    def _show_scene(self, scene: Scene) -> None:
+    def _show_scene(self, scene: Scene, note: str) -> None:
         with self._signs.host.hold(), self._pair_host.hold():
             self._pair.show(scene)
             self._draw(scene, scene.second, 1)
             self._signs.mark()
         witness = scene.witness
-        self.message.value = verdict.verdict_html(witness, self.subject)
+        self.message.value = verdict.verdict_html(witness, self.subject, note)
         self._checks.value = verdict.table_html(scene) + verdict.checklist_html(scene)
-        origin = "" if witness.start is None else f"x1 is number {witness.start}; "
-        self._origin.value = style.heading_html("The inputs", f"{origin}the difference is amplified")
+        self._meaning.value = style.heading_html("The pair", witness.criterion.meaning)
+        origin = "" if witness.start is None else f"from no. {witness.start}; "
+        self._origin.value = style.heading_html("The inputs", f"{origin}difference amplified")
         self.slider.marks = scene.events
         self.slider.move_to(1)

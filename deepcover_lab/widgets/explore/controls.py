@@ -9,14 +9,14 @@ from deepcover_lab.errors import InputError
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.search.setup import METHODS
 from deepcover_lab.subject import Subject
-from deepcover_lab.widgets.criterion_form import criterion_field, option_fields, radius_field
+from deepcover_lab.widgets.criterion_form import CriterionMenu, option_fields, radius_field
 from deepcover_lab.widgets.kit.form import Field
 
 NEURONS = "Neuron numbers, such as 3 or 3, 5, 8-12"
 START = "x1's number in the data; empty for any"
 
 
-def query_fields(subject: Subject, query: Query) -> dict[str, Field]:
+def query_fields(subject: Subject, query: Query, menu: CriterionMenu) -> dict[str, Field]:
     criterion, layers = query.criterion, [(f"{a} → {b}", (a, b)) for a, b in subject.adjacent]
 
     def read_layers(names: tuple[str, str]) -> dict[str, Any]:
@@ -28,25 +28,25 @@ def query_fields(subject: Subject, query: Query) -> dict[str, Field]:
         return Field(
             role.title(),
             write_neurons(feature.neurons),
-            76,
+            64,
             NEURONS,
             read=lambda text: {role: (feature.layer, read_neurons(text, subject.layer(feature.layer).size))},
             traits={"_dom_classes": [f"dc-{role}"]},
         )
 
     start = "" if query.start is None else str(query.start) if str(query.start).isdecimal() else "your own"
-    width = min(280, 45 + 7 * max(len(label) for label, _ in layers))
+    width = min(280, 36 + 7 * max(len(label) for label, _ in layers))
     return {
-        "criterion": criterion_field(criterion, criterion.options.get("omega", 0.0)),
+        "criterion": menu.field(criterion),
         "layers": Field(
             "Layers", (query.condition.layer, query.decision.layer), width, None, layers, read_layers
         ),
         **{role: neurons(role) for role in ("condition", "decision")[criterion.whole_layer :]},
         **option_fields(criterion),
-        "goal": Field("Goal", query.goal, 112, "Which witness to prefer", GOALS),
+        "goal": Field("Goal", query.goal, 102, "Which witness to prefer", GOALS),
         "radius": radius_field(query.radius),
-        "start": Field("Start input", start, 76, START, read=_read_start, traits={"placeholder": "any"}),
-        "method": Field("Search", query.method, 92, options=METHODS),
+        "start": Field("Start input", start, 66, START, read=_read_start, traits={"placeholder": "any"}),
+        "method": Field("Search", query.method, 80, options=METHODS),
     }
 
 

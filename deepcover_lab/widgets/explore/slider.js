@@ -60,7 +60,7 @@ export default {
         const entry = element("span", legend, { textContent: `${name} ${Math.round(100 * position)}%` });
         entry.prepend(element("i", entry, { className: `dc-mark dc-${name}` }));
       }
-      legend.prepend("Changes at:");
+      legend.title = "Where each first changes, on the way from x1 to x2";
     }
 
     button.onclick = () => (playing ? stop() : play());
