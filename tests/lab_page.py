@@ -38,7 +38,7 @@ class LabPage:
         self.slider = self.root.get_by_label("From x1 to x2", exact=True)
 
     def shows(self, text="Covered:"):
-        expect(self.root.locator(".dc-explore:not(.dc-busy) > .dc-status")).to_contain_text(
+        expect(self.root.locator(".dc-explore:not(.dc-busy, .dc-early) .dc-status")).to_contain_text(
             text, timeout=1000 * TIMEOUT
         )
         script = (

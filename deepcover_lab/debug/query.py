@@ -142,12 +142,8 @@ def _merits(result: Outcome) -> tuple[bool, ...]:
     """Found; decisive; and with a condition that is active at x1, so that its part in the change is plain."""
     if not isinstance(result, Witness) or result.subject is None:
         return (False,)
-    layer, neurons = result.condition.layer, list(result.condition.neurons)
-    return (
-        True,
-        result.decisive,
-        bool((result.subject.runner.values(flatten(result.x1)[None])[layer][0, neurons] >= 0).any()),
-    )
+    u = result.subject.runner.values(flatten(result.x1)[None])[result.condition.layer]
+    return True, result.decisive, bool((u[0, list(result.condition.neurons)] >= 0).any())
 
 
 def some_pair(subject: Subject, source: str, target: str) -> tuple[Feature, Feature]:
