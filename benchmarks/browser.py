@@ -124,7 +124,9 @@ def _ready(lab: LabPage, event: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("examples", nargs="*", default=["mnist", "mnist_cnn"])
-    parser.add_argument("--against", type=Path, help="another checkout of this project, to time in the same run")
+    parser.add_argument(
+        "--against", type=Path, help="another checkout of this project, to time in the same run"
+    )
     parser.add_argument("--openings", type=int, default=3)
     arguments, rows = parser.parse_args(), []
     for example in arguments.examples:
@@ -133,7 +135,10 @@ def main() -> None:
         for name, seconds in now.items():
             rows.append({"example": example, "to": name, "seconds": f"{seconds:.3f}"})
             if other:
-                rows[-1] |= {"the other": f"{other[name]:.3f}", "times as quick": f"{other[name] / seconds:.2f}"}
+                rows[-1] |= {
+                    "the other": f"{other[name]:.3f}",
+                    "times as quick": f"{other[name] / seconds:.2f}",
+                }
     print_table("The lab in JupyterLab", rows)
 
 

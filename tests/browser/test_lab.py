@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from jupyter_driver import NotebookPage
 from lab_page import LabPage, press
+from playwright.sync_api import expect
 
 HOSTILE = "<img src=x onerror=alert(1)>$$"
 CELLS = [
@@ -96,6 +97,24 @@ def test_no_key_or_shift_click_reaches_the_notebook(lab, target):
     assert lab.page.evaluate(state) == [["code", "code"], 1]
 
 
+def test_a_projector_shows_the_three_views_at_once_and_a_click_brings_its_answer_back(lab):
+    verdict, views = lab.root.locator(".dc-status"), lab.root.locator(".dc-explore .dc-card").all()
+    lab.page.set_viewport_size({"width": 1280, "height": 720})
+    try:
+        lab.control("Criterion").evaluate("menu => menu.parentElement.scrollIntoView()")
+        assert len(views) == 3
+        for view in (verdict, *views):
+            expect(view).to_be_in_viewport(ratio=0.99)
+        lab.heatmap.evaluate("heatmap => heatmap.scrollIntoView()")
+        expect(verdict).not_to_be_in_viewport()
+        press(lab.page, lab.cell("hidden1", 4))
+        lab.shows("hidden1[4] →")
+        for view in (verdict, *views):
+            expect(view).to_be_in_viewport(ratio=0.99)
+    finally:
+        lab.page.set_viewport_size({"width": 1440, "height": 2400})
+
+
 def test_the_slider_moves_by_keyboard_and_plays_to_the_end(lab):
     lab.slider.press("Home")
     draws(lab, "hidden1", 0, blend=0)
@@ -110,7 +129,9 @@ def test_the_slider_moves_by_keyboard_and_plays_to_the_end(lab):
 
 def test_not_found_replaces_the_picture_and_a_mistake_is_undone(lab):
     lab.type("Radius", "0.001")
-    lab.shows("Try a larger radius")
+    lab.shows("Try a larger Radius")
+    lab.page.mouse.move(*lab.cell("hidden1", 3))
+    assert lab.page.get_by_text("hidden1[3]").inner_text() == "hidden1[3]"  # and no NaN
     lab.root.get_by_text("The inputs").wait_for(state="hidden")
     lab.type("Decision", "48")
     lab.root.get_by_role("alert").filter(has_text="0 to 47").wait_for()
@@ -171,8 +192,14 @@ def test_a_cnn_marks_the_connected_conditions_and_the_receptive_field(lab):
     other.shows(f"conv2[{decision}]")
     draws(other, "conv2", decision, "other")
     assert other.data("marks")["width"].count(1.5) == 8 * 3  # a block in each channel of each panel
+    whole = other.data("panels")["cell"][0]
+    other.page.keyboard.press("+")
+    other.root.get_by_role("button", name="Zoom in").click()
+    lab.tab.wait_until(lambda: other.data("panels")["cell"][0] == pytest.approx(4 * whole))
+    press(lab.page, other.cell("conv2", decision + 16))
+    lab.tab.wait_until(lambda: other.control("Decision").input_value() == str(decision + 16))
     field = other.data("boxes")
-    assert field["right"][0] - field["left"][0] == pytest.approx(152 * 14 / 28)
+    assert field["right"][0] - field["left"][0] == pytest.approx(other.data("pictures")["dw"][0] * 14 / 28)
 
 
 def test_names_stay_text_on_the_page_and_in_tooltips(lab):

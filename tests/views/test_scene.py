@@ -6,7 +6,7 @@ import pytest
 import deepcover_lab as dc
 from deepcover_lab.debug.scene import Scene
 from deepcover_lab.views.inputs import as_rgb
-from deepcover_lab.views.verdict import checks
+from deepcover_lab.views.verdict import cause_checks, checklist_html, checks
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +31,21 @@ def test_a_clause_that_fails_gets_no_tick(scene):
     assert [check.holds for check in checks(scene)] == [True, True, True]
     other = replace(scene.witness, decision=dc.Feature("output", (1,)))
     assert [check.holds for check in checks(Scene.of(scene.subject, other))] == [True, True, False]
+
+
+def test_both_tests_of_decisive_have_their_numbers(scene):
+    """Output 0 goes from 0.8 to -14, and hidden 0 supplies 0.8 of that."""
+    assert (scene.undone, scene.alone) == (pytest.approx([-13.2]), pytest.approx([0], abs=1e-6))
+    held, alone = cause_checks(scene)
+    assert (held.holds, held.evidence, alone.holds) == (False, "+0.8 → −13.2", False)
+    assert "Not decisive</b>: the condition supplies 5.4% of the move" in checklist_html(scene)
+
+
+def test_a_witness_on_the_threshold_passes_the_first_test_alone(scene):
+    """Output 0 goes from 0.08 to -0.02: hidden 1 tips it over, but hidden 0 has done most of the work."""
+    witnesses = dc.compare(scene.subject, "SS", (0.01, 0.0001), (0.0015, -0.002)).witnesses
+    [witness] = (w for w in witnesses if (w.condition.neurons, w.decision.neurons) == ((1,), (0,)))
+    assert [check.holds for check in cause_checks(Scene.of(scene.subject, witness))] == [True, False]
 
 
 def test_colour_is_drawn_the_same_with_channels_first_or_last():

@@ -1,4 +1,5 @@
 import gc
+import re
 import threading
 import weakref
 from dataclasses import replace
@@ -9,6 +10,8 @@ import pytest
 
 import deepcover_lab as dc
 from deepcover_lab.models.keras.backend import keras
+from deepcover_lab.results import Obstacle, Remedy
+from deepcover_lab.views.advice import advice
 from deepcover_lab.views.display import picture
 from deepcover_lab.widgets.explore.controls import read_neurons, write_neurons
 
@@ -84,11 +87,22 @@ def test_the_other_feature_follows_one_that_moves_to_another_layer(lab):
     assert control(lab, "Decision").value == "1-2"
 
 
-def test_a_whole_layer_becomes_one_neuron_again(lab):
-    lab.criterion = "DS"
+def test_the_condition_and_each_criterions_settings_survive_a_change_of_criterion(lab):
+    edits = [
+        ("Condition", "5"),
+        ("Slack (ω)", 0.05),
+        ("Criterion", "SV"),
+        ("At least", 3),
+        ("Criterion", "DS"),
+    ]
+    for label, value in edits:
+        control(lab, label).value = value
     assert len(lab.condition.neurons) == 64
-    lab.criterion = "SS"
-    assert len(lab.condition.neurons) == 1
+    control(lab, "Decision").value = "7"
+    control(lab, "Criterion").value = "SS"
+    assert (lab.criterion, lab.condition.neurons) == (dc.SS(0.05), (5,))
+    control(lab, "Criterion").value = "SV"
+    assert lab.criterion == dc.SV(dc.Ratio(3), 0.05)
 
 
 @pytest.mark.parametrize(
@@ -148,10 +162,24 @@ def test_a_suites_witness_opens_with_the_suites_options(lab, mnist):
     assert "<table" in picture(suite)
 
 
-def test_not_found_says_what_to_try(lab):
+def test_not_found_says_what_to_try_in_the_words_of_the_controls(lab, mnist):
     lab.choose(radius=0.001, start=0)
     assert isinstance(lab.wait(), dc.NotFound) and lab.witness is None
-    assert "Try a larger radius" in text(lab) and "The inputs" not in text(lab)
+    assert "Try a larger Radius" in text(lab) and "The inputs" not in text(lab)
+    lab.choose(criterion=dc.DS(dc.L2(1e-6)), radius=1)
+    assert not lab.wait() and "Layer distance" in advice(lab.result) and "Radius" not in advice(lab.result)
+    assert not re.search("omega|method=|bound h", advice(replace(lab.result, remedies=tuple(Remedy))))
+
+
+def test_a_search_can_be_stopped_and_run_again(lab):
+    began, release = threading.Event(), threading.Event()
+    lab.choose(constraints=lambda model: (began.set(), release.wait(60)))
+    assert began.wait(60)
+    lab.explore.stop_button.click()
+    release.set()
+    assert lab.wait().obstacle is Obstacle.STOPPED and "Stopped:" in text(lab)
+    control(lab, "Search again").click()
+    assert lab.wait() and lab.explore.again_button not in visible(lab)
 
 
 def test_a_newer_choice_replaces_a_running_search(lab):
@@ -206,7 +234,10 @@ def test_the_saved_lp_has_the_same_optimum_and_replaces_no_file(lab, tmp_path, m
     monkeypatch.chdir(tmp_path)
     lab.lp.save_button.click()
     lab.lp.wait()
-    assert "subject to" in text(lab.lp)
+    assert "subject to" in text(lab.lp) and f"<b>{lab.witness.lp.optimum:.6g}</b>" in text(lab.lp)
+    assert f"The LP for hidden1[{lab.condition.neurons[0]}] → hidden2[{lab.decision.neurons[0]}]" in text(
+        lab.lp
+    )
     solver = highspy.Highs()
     solver.readModel("pair.lp")
     solver.run()
@@ -259,6 +290,46 @@ def test_a_regressor_shows_its_output_and_no_label(open_lab):
     shown = text(lab).split("</td></tr></table>")[-2].rpartition(">")[2]
     assert float(shown) == pytest.approx(expected, abs=1e-5)
     assert "regressor" in text(lab) and "label stays" not in text(lab)
+
+
+def test_a_table_tells_a_changed_label_from_an_error_and_names_what_could_not_move(open_lab):
+    x = np.random.default_rng(0).normal(size=(200, 4)).astype("float32")
+    x[:, 3] = x[:, 3] > 0
+    names = {"columns": ["a", "b", "c", "smoker"], "class_names": ["ill", "well"]}
+    lab = open_lab(dc.Subject(dense(["hidden", "out"], 2), x, **names), goal="adversarial")
+    assert lab.wait().adversarial and not lab.witness.is_error
+    verdict = lab.explore.message.value
+    assert re.search("label changes: (ill → well|well → ill)", verdict) and "adversarial" not in verdict
+    assert "smoker&#x27; could not move" in verdict
+
+
+def drawn(lab, name):
+    return lab.explore._inputs._sources[name].data
+
+
+def test_each_of_several_inputs_is_drawn_in_its_own_way(open_lab):
+    keras.utils.set_random_seed(0)
+    rng, shapes = np.random.default_rng(0), {"photo": (12, 12, 3), "pulse": (20, 2), "facts": (3,)}
+    inputs = {name: keras.Input(shape, name=name) for name, shape in shapes.items()}
+    joined = keras.layers.Concatenate()([keras.layers.Flatten()(x) for x in inputs.values()])
+    model = keras.Model(inputs, keras.layers.Dense(2)(keras.layers.Dense(6, "relu")(joined)))
+    x = {name: rng.normal(size=(40, *shape)).astype("float32") for name, shape in shapes.items()}
+    x["photo"] = rng.integers(0, 256, x["photo"].shape, np.uint8)
+    lab = open_lab(dc.Subject(model, x, scale={"photo": 1 / 255}))
+    witness = lab.wait()
+    np.testing.assert_array_equal(drawn(lab, "pictures")["image"][1] & 255, witness.x2["photo"][..., 0])
+    assert np.corrcoef(drawn(lab, "lines")["ys"][0], witness.x1["pulse"][:, 0])[0, 1] < -0.999
+    assert {"photo", "pulse", "facts[2]", f"{witness.x2['facts'][2]:.5g}"} <= set(drawn(lab, "texts")["text"])
+    assert picture(witness).count("data:image/png") == 3 and "moves most" in picture(witness)
+
+
+def test_the_start_is_drawn_beside_an_x1_that_has_moved(lab, mnist):
+    assert drawn(lab, "titles")["text"] == ["x1", "x2", "difference"]
+    lab.show(replace(lab.witness, moved=True, start=7))
+    lab.wait()
+    assert drawn(lab, "titles")["text"][0] == "start" and "x1 moved" in text(lab)
+    np.testing.assert_array_equal(drawn(lab, "pictures")["image"][0] & 255, mnist.x[7].squeeze())
+    assert picture(lab.witness).count("data:image/png") == 4
 
 
 def test_users_names_stay_text(open_lab):

@@ -122,7 +122,7 @@ class InputsView:
             texts.append((NAMES - 8, middle, shorten(names[row] if names else f"x[{row}]", 20), "right"))
             for left, right, values, parts, is_difference in columns:
                 share, value = parts[row], values[row]
-                ends, colour, text = (0, share), palette.MUTED, f"{value:.5g}"
+                ends, colour, text = (0.0, share), palette.MUTED, f"{value:.5g}"
                 if is_difference:
                     ends, text = (0.5, 0.5 + share / 2), number(value) if value else ""
                     colour = palette.POSITIVE if share > 0 else palette.NEGATIVE
