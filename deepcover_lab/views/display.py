@@ -40,7 +40,10 @@ def _subject_html(subject: Subject) -> str:
 @picture.register
 def _witness_html(witness: Witness) -> str:
     subject = witness.subject
-    cards = [heading_html("The inputs", "the difference is amplified") + _inputs_html(witness)]
+    cards = [
+        heading_html("The inputs", f"{verdict.origin(witness)}; the difference is amplified")
+        + _inputs_html(witness)
+    ]
     if subject is not None:
         scene = Scene.of(subject, witness)
         outputs = {"x1": scene.first.output, "x2": scene.second.output}

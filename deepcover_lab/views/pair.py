@@ -8,8 +8,8 @@ from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import add_text, canvas, fill, number, shorten, source
 
-WIDTH, HEIGHT = 240, 156
-LEFT, RIGHT, WIDEST = 112, 196, 13
+WIDTH, HEIGHT = 260, 112
+LEFT, RIGHT, WIDEST = 104, 190, 11
 
 
 class PairView:
@@ -19,7 +19,7 @@ class PairView:
         self._edges = source("y", "width", "colour")
         self._nodes = source("x", "y", "size", "fill", "ring", name="nodes")
         middle, bend = HEIGHT / 2, (LEFT + RIGHT) / 2
-        curve = Bezier(x0=LEFT, y0="y", cx0=bend + 15, cy0="y", cx1=bend, cy1=middle, x1=RIGHT, y1=middle)
+        curve = Bezier(x0=LEFT, y0="y", cx0=bend, cy0="y", cx1=bend, cy1=middle, x1=RIGHT, y1=middle)
         curve.update(line_width="width", line_color="colour")
         plot.add_glyph(self._edges, curve)
         node = Scatter(x="x", y="y", size="size", fill_color="fill", line_color="ring", line_width=3)
@@ -35,14 +35,14 @@ class PairView:
         name = shorten(witness.decision.layer, 7)
         lines = []
         texts: list[tuple] = []
-        names = [(RIGHT, HEIGHT / 2 + 33, f"{name}[{witness.decision.neurons[0]}]", "center")]
+        names = [(WIDTH - 2, HEIGHT / 2 - 28, f"{name}[{witness.decision.neurons[0]}]", "right")]
         for y, edge in zip(self._rows, edges):
             colour = palette.CONDITION if edge.is_chosen else f"{palette.MUTED}70"
             lines.append((y, 0.75 + WIDEST * abs(edge.effect) / largest, colour))
             label = f"{len(edge.neurons):,} {'neurons' if edge.is_chosen else 'others'}"
             if len(edge.neurons) == 1:
                 label = f"{shorten(witness.condition.layer, 7)}[{edge.neurons[0]}]"
-            (names if edge.is_chosen else texts).append((LEFT - 13, y, label, "right"))
+            (names if edge.is_chosen else texts).append((LEFT - 11, y, label, "right"))
         fill(self._edges, lines[::-1])  # the chosen edge goes on top
         fill(self._names, names)
         self._labels = texts
@@ -53,11 +53,11 @@ class PairView:
         for y, edge in zip(self._rows, scene.edges):
             ring = palette.CONDITION if edge.is_chosen else None
             nodes.append(
-                (LEFT, y, 17 if ring else 14, _colour(u[witness.condition.layer][edge.neurons]), ring)
+                (LEFT, y, 14 if ring else 12, _colour(u[witness.condition.layer][edge.neurons]), ring)
             )
         decision = u[witness.decision.layer][witness.decision.neurons[0]]
-        fill(self._nodes, [*nodes, (RIGHT, HEIGHT / 2, 34, _colour(decision), palette.DECISION)])
-        fill(self._texts, [*self._labels, (RIGHT, HEIGHT / 2 + 49, f"u = {number(decision)}", "center")])
+        fill(self._nodes, [*nodes, (RIGHT, HEIGHT / 2, 28, _colour(decision), palette.DECISION)])
+        fill(self._texts, [*self._labels, (WIDTH - 2, HEIGHT / 2 + 28, f"u = {number(decision)}", "right")])
 
 
 def _colour(u: Array) -> str:

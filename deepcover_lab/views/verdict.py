@@ -13,7 +13,7 @@ from deepcover_lab.subject import Subject
 from deepcover_lab.views.canvas import MINUS, escape, number
 from deepcover_lab.views.names import pair_name
 
-FOUND_BY = {"lp": "by the LP", "gradient": "by gradient search", "given": "two given inputs"}
+FOUND_BY = {"lp": "by the LP", "gradient": "by gradient search", "given": "as given"}
 
 
 class Check(NamedTuple):
@@ -103,7 +103,7 @@ def table_html(scene: Scene) -> str:
     source, target = witness.condition.layer, witness.decision.layer
     columns = [(source, n, "condition") for n in witness.condition.neurons[:3] if not criterion.whole_layer]
     columns += [(source, e.neurons[0], "") for e in scene.edges if len(e.neurons) == 1 and not e.is_chosen]
-    columns = columns[:5] + [(target, n, "decision") for n in witness.decision.neurons[:2]]
+    columns = columns[:4] + [(target, n, "decision") for n in witness.decision.neurons[:2]]
 
     def cell(u: float, role: str) -> str:
         text = number(u) if role and not getattr(criterion, role).flips_sign else "+" if u >= 0 else MINUS
@@ -114,7 +114,11 @@ def table_html(scene: Scene) -> str:
         f"<tr><th>{name}</th>{''.join(cell(frame.u[layer][n], role) for layer, n, role in columns)}</tr>"
         for name, frame in (("x1", scene.first), ("x2", scene.second))
     )
-    return f'<table class="dc-mcdc"><tr><th>neuron</th>{titles}</tr>{rows}</table>'
+    return f'<table class="dc-mcdc"><tr><th></th>{titles}</tr>{rows}</table>'
+
+
+def origin(witness: Witness) -> str:
+    return FOUND_BY[witness.method] + ("" if witness.start is None else f", from no. {witness.start}")
 
 
 def verdict_html(witness: Witness, subject: Subject | None, note: str = "") -> str:
@@ -133,6 +137,6 @@ def verdict_html(witness: Witness, subject: Subject | None, note: str = "") -> s
     notes = [f"{listed(witness.immovable)} could not move at this radius."] * bool(witness.immovable) + [note]
     return (
         f'<div class="dc-message dc-good dc-verdict" role="status"><b>Covered: {escape(pair_name(witness))}</b> '
-        f"{' '.join(chips)} <small>{FOUND_BY[witness.method]}, confirmed on the model</small>"
+        f"{' '.join(chips)} <small>confirmed on the model</small>"
         f'<div class="dc-soft">{escape(" ".join(notes).strip())}</div></div>'
     )

@@ -30,7 +30,12 @@ class CriterionMenu:
     def field(self, criterion: Criterion) -> Field:
         self._seen[criterion.name], self._omega = criterion, criterion.options.get("omega", self._omega)
         return Field(
-            "Criterion", criterion.name, 140, None, [(NAMES.get(n, n), n) for n in CRITERIA], self._read
+            "Criterion",
+            criterion.name,
+            140,
+            criterion.meaning,
+            [(NAMES.get(n, n), n) for n in CRITERIA],
+            self._read,
         )
 
     def _read(self, name: str) -> dict[str, Any]:

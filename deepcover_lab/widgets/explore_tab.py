@@ -44,12 +44,9 @@ class ExploreTab(Tab):
         self.slider.observe(self._move, "value")
         self._pair, self._inputs = PairView(), InputsView(subject)
         self._pair_host, self._inputs_host = BokehHost(self._pair.figure), BokehHost(self._inputs.figure)
-        self._meaning, self._checks, self._origin, self._scores, self._code = (
-            widgets.HTML() for _ in range(5)
-        )
-        pair = style.card(
-            "", self._meaning, widgets.Box([self._pair_host, self._checks]).add_class("dc-pair")
-        )
+        self._table, self._checks, self._origin, self._scores, self._code = (widgets.HTML() for _ in range(5))
+        wiring = widgets.Box([self._pair_host, self._table]).add_class("dc-pair")
+        pair = style.card("The pair", wiring, self._checks, note="wider edges move the decision more")
         self._cards = style.row(
             pair, style.card("", self._origin, self._inputs_host, self._scores, self.slider)
         )
@@ -134,9 +131,7 @@ class ExploreTab(Tab):
             self._signs.mark()
         witness = scene.witness
         self.message.value = verdict.verdict_html(witness, self.subject, note)
-        self._checks.value = verdict.table_html(scene) + verdict.checklist_html(scene)
-        self._meaning.value = style.heading_html("The pair", witness.criterion.meaning)
-        origin = "" if witness.start is None else f"from no. {witness.start}; "
-        self._origin.value = style.heading_html("The inputs", f"{origin}difference amplified")
+        self._table.value, self._checks.value = verdict.table_html(scene), verdict.checklist_html(scene)
+        self._origin.value = style.heading_html("The inputs", verdict.origin(witness))
         self.slider.marks = scene.events
         self.slider.move_to(1)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import ipywidgets
 import numpy as np
+import pyomo.environ as pyo
 import pytest
 
 import deepcover_lab as dc
@@ -173,7 +174,13 @@ def test_not_found_says_what_to_try_in_the_words_of_the_controls(lab, mnist):
 
 def test_a_search_can_be_stopped_and_run_again(lab):
     began, release = threading.Event(), threading.Event()
-    lab.choose(constraints=lambda model: (began.set(), release.wait(60)))
+
+    def slow_rule(model):
+        model.rule = pyo.Constraint(expr=model.x[0] == model.x1[0])
+        began.set()
+        release.wait(60)
+
+    lab.choose(constraints=slow_rule)
     assert began.wait(60)
     lab.explore.stop_button.click()
     release.set()
@@ -272,7 +279,7 @@ def test_closing_frees_every_widget(mnist):
     before = set(registry)
     lab = dc.lab(mnist)
     lab.wait()
-    assert lab.lp.wait() and lab.step and lab.coverage
+    assert lab.lp.wait() and lab.step.wait() and lab.coverage.wait()
     lab.close()
     with pytest.raises(dc.InputError, match="closed"):
         lab.choose(radius=0.2)
@@ -324,7 +331,7 @@ def test_each_of_several_inputs_is_drawn_in_its_own_way(open_lab):
 
 
 def test_the_start_is_drawn_beside_an_x1_that_has_moved(lab, mnist):
-    assert drawn(lab, "titles")["text"] == ["x1", "x2", "difference"]
+    assert drawn(lab, "titles")["text"][:-1] == ["x1", "x2"]
     lab.show(replace(lab.witness, moved=True, start=7))
     lab.wait()
     assert drawn(lab, "titles")["text"][0] == "start" and "x1 moved" in text(lab)

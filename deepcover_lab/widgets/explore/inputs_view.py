@@ -14,7 +14,7 @@ from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import EDGES, add_text, canvas, fill, number, resize, shorten, source
 from deepcover_lab.views.inputs import MOST_BARS, as_rgb, difference_as_rgb, moving_most, shares
 
-WIDTH, GUTTER, TITLE, NAMES = 480, 10, 24, 150
+WIDTH, GUTTER, TITLE, NAMES = 480, 10, 22, 165
 BAR, SERIES = 17, 70
 FEWEST_STEPS, MOST_LINES, LONGEST_SIDE = 8, 4, 320
 TROUGH = f"{palette.MUTED}22"
@@ -57,16 +57,16 @@ class InputsView:
         shown = {name: (x.astype(float), shares(x, domain)) for name, x in inputs.items() if x is not None}
         moves = np.abs(shares(scene.second.x, domain) - shown["x1"][1])
         change, share = np.subtract(shown[title], shown["x1"])
-        shown["difference"] = change, share / (moves.max() or 1)
+        gain = 1 / (moves.max() or 1)
+        last = f"change ×{gain:.{0 if gain > 10 else 1}f}" if domain.picture else "change"
+        shown[last] = change, gain * share
         lefts, step = np.linspace(
             0 if domain.picture else NAMES, WIDTH + GUTTER, len(shown) + 1, retstep=True
         )
-        columns = [
-            Column(x, x + step - GUTTER, *shown[name], name == "difference") for x, name in zip(lefts, shown)
-        ]
+        columns = [Column(x, x + step - GUTTER, *shown[name], name == last) for x, name in zip(lefts, shown)]
 
         self._rows: dict[str, list[tuple]] = {name: [] for name in self._sources}
-        self._rows["titles"] += [(x, 11, name, "left") for x, name in zip(lefts, shown)]
+        self._rows["titles"] += [(x, 10, name, "left") for x, name in zip(lefts, shown)]
         top = float(TITLE)
         for part, at in zip(layout.parts, layout.slices):
             if part.picture:
@@ -82,7 +82,7 @@ class InputsView:
         for name, rows in self._rows.items():
             fill(self._sources[name], rows)
         height = round(top - GUTTER + 2)
-        resize(self.figure, WIDTH, height, 0 if domain.picture else round(0.75 * height))
+        resize(self.figure, WIDTH, height, 0 if domain.picture else round(0.72 * height))
 
     def _picture(
         self, shape: tuple[int, ...], at: slice, columns: Sequence[Column], top: float, field: Array | None
@@ -119,7 +119,7 @@ class InputsView:
         boxes, texts, names = self._rows["boxes"], self._rows["texts"], self._subject.columns
         for y, row in zip(top + BAR * np.arange(len(rows)), rows):
             middle, bottom = y + BAR / 2 - 1, y + BAR - 2
-            texts.append((NAMES - 8, middle, shorten(names[row] if names else f"x[{row}]", 20), "right"))
+            texts.append((NAMES - 8, middle, shorten(names[row] if names else f"x[{row}]", 19), "right"))
             for left, right, values, parts, is_difference in columns:
                 share, value = parts[row], values[row]
                 ends, colour, text = (0.0, share), palette.MUTED, f"{value:.5g}"
