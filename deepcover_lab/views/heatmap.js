@@ -1,8 +1,9 @@
-// The tooltip of the cell under the pointer. `value` is NaN where there are no inputs.
+// The tooltip of the cell under the pointer. Its value is NaN where there are no inputs.
 const { name, numbers, left, top, cell, shape, channels_first, meaning } = panels.data;
 const i = special_vars.index;
 const [row, column] = [special_vars.y - top[i], special_vars.x - left[i]].map((d) => Math.floor(d / cell[i]));
-const neuron = numbers[i][row * numbers[i].shape[1] + column];
+const index = row * numbers[i].shape[1] + column;
+const [neuron, amount] = [numbers[i][index], images.data.value[i][index]];
 if (!(neuron >= 0)) return name[i];
 
 let rest = neuron;
@@ -14,5 +15,5 @@ for (const side of [...shape[i]].reverse()) {
 if (channels_first[i]) place.push(place.shift());
 const axes = ["row", "column", "channel"].slice(-place.length);
 const where = place.length > 1 ? ` (${place.map((at, k) => `${axes[k] ?? ""} ${at}`).join(", ")})` : "";
-const reading = Number.isFinite(value) ? `: ${meaning[i]} = ${Number(value.toPrecision(4))}` : "";
+const reading = Number.isFinite(amount) ? `: ${meaning[i]} = ${Number(amount.toPrecision(4))}` : "";
 return `${name[i]}[${neuron}]${where}${reading}`;

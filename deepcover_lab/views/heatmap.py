@@ -91,9 +91,9 @@ class Heatmap:
         self._headings = add_text(plot, 13, text_font_style="bold")
         self._captions = add_text(plot)
 
-        describe = CustomJSHover(args={"panels": self._panels}, code=DESCRIBE)
-        tooltips = [("neuron", "@value{custom}")]
-        plot.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, formatters={"@value": describe}))
+        describe = CustomJSHover(args={"panels": self._panels, "images": self._images}, code=DESCRIBE)
+        tooltips = [("neuron", "@image{custom}")]  # not @value: for a NaN, Bokeh would skip the formatter
+        plot.add_tools(HoverTool(renderers=[cells], tooltips=tooltips, formatters={"@image": describe}))
         plot.add_tools(drag := BoxSelectTool(renderers=[]))
         plot.toolbar.active_drag = drag
         plot.on_event(Tap, self._click)
