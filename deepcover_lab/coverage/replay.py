@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from deepcover_lab.coverage.metadata import Metadata
-from deepcover_lab.coverage.renaming import matching_layers, renamed
+from deepcover_lab.coverage.renaming import matching_layers, renamed, with_moved_channels
 from deepcover_lab.coverage.summary import as_named, as_numbered, is_error, percent
 from deepcover_lab.coverage.tally import Tally
 from deepcover_lab.data.tables import positions_of
@@ -117,11 +117,7 @@ def replay_suite(suite: S, model: Any) -> Replay[S]:
         raise InputError("The suite has no witnesses to replay.")
     subject = model if isinstance(model, Subject) else subject_for(suite, model)
     check_subject(subject)
-    if (names := matching_layers(suite.metadata, subject)) is None:
-        before, now = (list(about.layers.values()) for about in (suite.metadata, Metadata.of(subject)))
-        raise InputError(
-            f"The suite is about layers of shapes {before}, and this model has {now}. Generate a new suite."
-        )
+    theirs = _in_terms_of(subject, suite)
     rows = subject.samples.like(_in_column_order(suite, subject))
     flat, inputs = rows.reshape(len(rows), -1), subject.layout.each(rows)
     known = subject.known_labels(flat) if subject.head.classes else suite.truth
@@ -133,7 +129,6 @@ def replay_suite(suite: S, model: Any) -> Replay[S]:
         )
         return replace(w, x1=inputs[first], x2=inputs[second], truth=right, start=None)
 
-    theirs = renamed(suite, names)
     held = reconfirm(subject, [*map(moved_over, theirs.witnesses, *suite.input_numbers.T)], theirs.ranges)
     metadata = replace(Metadata.of(subject), label_form=suite.metadata.label_form)
     survivors = replace(
@@ -158,6 +153,17 @@ def subject_for(suite: Tally, model: Any) -> Subject:
         columns=metadata.columns,
         head=metadata.head,
         output=metadata.output,
+    )
+
+
+def _in_terms_of(subject: Subject, suite: S) -> S:
+    if names := matching_layers(suite.metadata, subject):
+        return renamed(suite, names)
+    if numbers := with_moved_channels(suite.metadata, subject):
+        return renamed(suite, dict(zip(suite.metadata.layers, subject.layers)), numbers)
+    before, now = (list(about.layers.values()) for about in (suite.metadata, Metadata.of(subject)))
+    raise InputError(
+        f"The suite is about layers of shapes {before}, and this model has {now}. Generate a new suite."
     )
 
 

@@ -3,7 +3,7 @@
 import keras
 import numpy as np
 import pytest
-from networks import dense, normal
+from networks import convolutional, dense, normal
 
 import deepcover_lab as dc
 from deepcover_lab.coverage.estimate import estimate
@@ -133,3 +133,23 @@ def test_a_suite_names_the_columns_that_could_not_move(model, tmp_path):
     assert (
         dc.generate(subject, sample=8, radius=1).immovable == ("age",) and not dc.measure(subject).immovable
     )
+
+
+def test_a_suite_holds_on_its_model_with_the_channels_first():
+    model, first = convolutional(1), {"data_format": "channels_first"}
+    stack = [
+        keras.layers.Permute((3, 1, 2)),
+        keras.layers.Conv2D(3, 3, activation="relu", **first),
+        keras.layers.MaxPooling2D(**first),
+        keras.layers.Conv2D(4, 2, activation="relu", **first),
+        keras.layers.Flatten(**first),
+        keras.layers.Dense(3, "softmax"),
+    ]
+    converted = keras.Sequential([keras.Input((8, 8, 1)), *stack])
+    converted.set_weights(model.get_weights())
+    x = normal(0, 30, (8, 8, 1))
+    suite = dc.measure(dc.Subject(model, x), dc.SV(dc.Boundary(), omega=1), sample=40, reference=x[:3])
+    replay = suite.replay(converted)
+    assert len(suite.grouped()) == 2 and replay.holds.all() and not replay.relabelled.any()
+    chosen = {pair for total in replay.suite.totals for pair in replay.suite.chosen(*total[:2])}
+    assert {(w.condition, w.decision) for w in replay.suite.witnesses} <= chosen

@@ -13,7 +13,6 @@ from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.changes import Statistics
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.criteria.features import feature_sizes
-from deepcover_lab.data.reading import read_data
 from deepcover_lab.errors import InputError, Option
 from deepcover_lab.inputs.layout import flatten
 from deepcover_lab.inputs.profile import Ranges, value_ranges
@@ -107,10 +106,7 @@ def _suite(
 
 
 def _ranges(subject: Subject, reference: Any) -> Ranges:
-    if reference is None:
-        return {}
-    x = read_data(reference, input_shape=subject.runner.model.input_shape, columns=subject.columns).x
-    return value_ranges(subject.runner, subject.samples.like(x))
+    return {} if reference is None else value_ranges(subject.runner, subject.samples.read(reference))
 
 
 def _exactly(subject: Subject, ranges: Ranges) -> dict[str, Statistics]:
