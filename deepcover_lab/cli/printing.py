@@ -19,7 +19,7 @@ from deepcover_lab.views import tables
 
 LISTED = 5
 RETRAINED = (
-    "Witnesses lie close to where signs change, so even harmless rounding undoes most of them. "
+    "Witnesses lie close to where signs change, so even a harmless change can undo most of them. "
     "Judge a model by the labels, and for its coverage run generate on it."
 )
 
