@@ -7,7 +7,7 @@ from typing import ClassVar
 from deepcover_lab.criteria.changes import Boundary, Change, Ratio, SignChange
 from deepcover_lab.criteria.clause import Clause
 from deepcover_lab.criteria.distances import LayerDistance
-from deepcover_lab.criteria.parts import Part, Share
+from deepcover_lab.criteria.parts import PARTS, Part, Share
 from deepcover_lab.errors import InputError, check_choice
 
 CRITERIA: dict[str, type["Criterion"]] = {}
@@ -20,7 +20,8 @@ class Criterion(Part):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        CRITERIA[cls.__name__] = cls
+        if cls.__name__ in PARTS:
+            CRITERIA[cls.__name__] = cls
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -16,7 +16,8 @@ class Part:
     """A criterion, a value function or a layer distance. A subclass registers itself by name."""
 
     def __init_subclass__(cls) -> None:
-        PARTS[cls.__name__] = cls
+        if not cls.__name__.startswith("_"):
+            PARTS[cls.__name__] = cls
 
     def __post_init__(self) -> None:
         for name, value in self.options.items():

@@ -60,12 +60,16 @@ class Incumbents:
     def is_open(self) -> Array:
         return self._among & (self._chosen < 0 if self.aim.takes_any else ~self._met)
 
+    @property
+    def attempts(self) -> int:
+        return int(self._tried.sum())
+
     def missed_by(self, spreads: float) -> Array:
         """The pairs that some descent has come this near to."""
         return self._missed_by <= spreads
 
-    def note_attempts(self, pairs: Array | int, missed_by: Array | float = np.inf) -> None:
-        np.add.at(self._tried, pairs, 1)
+    def note_attempts(self, pairs: Array | int, missed_by: Array | float = np.inf, count: int = 1) -> None:
+        np.add.at(self._tried, pairs, count)
         np.minimum.at(self._missed_by, pairs, missed_by)
 
     def source(self, pair: int) -> tuple[int, str]:
@@ -94,6 +98,8 @@ class Incumbents:
 
         found = self._judge.verdicts(pairs, *u, swap, proposal, self.pairs.decisions[pair])
         covered = found.covered & task.domain.contains(x[1])[proposal]
+        if task.origins is not None:  # x1 must keep its label
+            covered &= (found.labels[:, 0] == task.starts.truth[starts][proposal]) | (found.labels[:, 0] < 0)
         met = covered & self._goal.is_met(found)
         # x1 moves only as a last resort.
         taken = (

@@ -1,7 +1,7 @@
 """Which search to use, and in which order."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,25 +9,16 @@ from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Engine
 from deepcover_lab.search.brink import Brink, from_moved
 from deepcover_lab.search.goals import CLOSEST, Goal
-from deepcover_lab.search.gradient.descent import descend, wave_size
+from deepcover_lab.search.gradient.rounds import arrivals
 from deepcover_lab.search.incumbents import Incumbents, Proposals
+from deepcover_lab.search.local import Local
 from deepcover_lab.search.lp.search import LpOptions, LpSearch
-from deepcover_lab.search.ranking import ranked_starts
-from deepcover_lab.search.schedule import LP_REFINE, Effort, Round, Schedule, moves, schedule
-from deepcover_lab.search.targets import Targets
+from deepcover_lab.search.schedule import LP_REFINE, Effort, Round, moves, schedule
 from deepcover_lab.search.task import Pairs, Task
-
-Cancelled = Callable[[], bool]
 
 
 @dataclass(frozen=True)
 class Plan:
-    """Gradient search goes first, as it is the quicker. The LP gets the pairs that it leaves.
-
-    Where the LP is to be shown, it also gets the pairs that were found, from the start that worked. What is left
-    is searched again from starts that have moved, and then all over again for any witness.
-    """
-
     goal: Goal
     on_model: bool  # the user's own; else on the NumPy network
     has_labels: bool
@@ -39,117 +30,108 @@ class Plan:
         task: Task,
         pairs: Pairs,
         engine: Engine,
-        cancelled: Cancelled = bool,
+        cancelled: Callable[[], bool] = bool,
         on_found: Callable[[Proposals], object] | None = None,
     ) -> Proposals:
-        """`on_found` hears of what gradient search has, before the LP or a later round goes on."""
+        """For the goal, and then for any witness. `on_found` hears of what is found before the search ends."""
         incumbents = Incumbents(task, pairs, self.goal, engine, self.has_labels)
-        for goal in [self.goal] if self.goal.takes_any else [self.goal, CLOSEST]:
-            incumbents.aim_at(goal, task)
-            if not (incumbents.is_open.any() and task.can_move):
-                break
-            self._follow(incumbents, cancelled, on_found)
-            hopeful = incumbents.is_open
-            for stage in moves(task, goal):
-                incumbents.aim_at(goal, task, hopeful)
-                arrived, rows, x1 = self._move(incumbents, stage, cancelled)
-                hopeful = incumbents.missed_by(stage.near_miss)
-                if len(rows):
-                    incumbents.aim_at(goal, from_moved(task, engine, [*incumbents.layers], rows, x1), arrived)
-                    self._follow(incumbents, cancelled, on_found)
+        for goal in dict.fromkeys([self.goal, CLOSEST]) if task.can_move else ():
+            pursuit, left = (
+                _Pursuit(self, incumbents, task, goal, cancelled, on_found),
+                np.ones(len(pairs), bool),
+            )
+            # On a small network, one find for any witness serves many pairs, so those are searched together.
+            if self.descends and task.origins is None and not (self.goal.takes_any and task.network.is_small):
+                left = ~pursuit.on_patches() | goal.takes_any
+            pursuit.run(left)
         return incumbents.proposals(cancelled())
 
-    def _follow(
-        self, incumbents: Incumbents, cancelled: Cancelled, on_found: Callable[[Proposals], object] | None
-    ) -> None:
-        def solve(effort: Effort, which: Callable[[], Array]) -> None:
-            for pair in np.flatnonzero(which() & incumbents.missed_by(effort.near_miss)).tolist():
-                if self.lp is not None and which()[pair] and not cancelled():
-                    LpSearch(incumbents, pair, self.lp, effort, cancelled).run()
 
-        was_open = incumbents.is_open
-        work: Schedule = schedule(
-            incumbents.task, incumbents.pairs, incumbents.aim, self.descends, self.lp is not None
-        )
-        for stage in work.before:
-            _descend(incumbents, stage, cancelled)
-        if on_found and (found := incumbents.proposals(False)).rows:
-            on_found(found)
-        if self.lp is not None and self.lp.keep and not incumbents.is_open.any():
-            solve(LP_REFINE, was_open.copy)
-        solve(work.lp, lambda: incumbents.is_open)
-        for stage in work.after:
-            _descend(incumbents, stage, cancelled)
+@dataclass(frozen=True)
+class _Pursuit:
+    """The search for one goal."""
 
-    def _move(self, incumbents: Incumbents, stage: Round, cancelled: Cancelled) -> tuple[Array, Array, Array]:
+    plan: Plan
+    incumbents: Incumbents
+    task: Task
+    goal: Goal
+    cancelled: Callable[[], bool]
+    on_found: Callable[[Proposals], object] | None = None
+
+    def run(self, among: Array | bool = True) -> None:
+        """From the starts as they are. What is left is searched again from starts that have moved."""
+        incumbents = self.incumbents
+        incumbents.aim_at(self.goal, self.task, among)
+        self._follow_schedule()
+        for stage in moves(self.task, self.goal):
+            incumbents.aim_at(self.goal, self.task, among)
+            arrived, rows, x1 = self._move(stage._replace(near_miss=np.inf))
+            among = incumbents.missed_by(stage.near_miss)
+            if len(rows):
+                self._start_from(rows, x1, arrived)
+                self._follow_schedule()
+
+    def on_patches(self) -> Array:
+        """Searches each pair that has a small patch on that alone. Returns which those are."""
+        incumbents, lp = self.incumbents, self.plan.lp
+        plan = replace(
+            self.plan, has_labels=False, lp=None if lp and lp.keep else lp
+        )  # one to show must be whole
+        has_patch = np.zeros(len(incumbents.pairs), bool)
+        for pair in range(len(has_patch)):
+            incumbents.aim_at(self.goal, self.task, only := np.arange(len(has_patch)) == pair)
+            is_wanted = incumbents.is_open[pair] and not self.cancelled()
+            if local := is_wanted and Local.of(self.task, incumbents.pairs[only], self.goal):
+                inner = Incumbents(local.task, local.pairs, self.goal, local.task.network, has_labels=False)
+                _Pursuit(plan, inner, local.task, self.goal, self.cancelled).run()
+                incumbents.note_attempts(pair, count=inner.attempts)
+                has_patch[pair] = True
+                for start, x1, step, method in local.in_whole(self.task, inner.proposals(False)):
+                    if x1 is not None:
+                        self._start_from(start, x1, only)
+                    incumbents.offer(np.array([pair]), start * (x1 is None), step, method)
+                    self._show(only)
+        return has_patch
+
+    def _follow_schedule(self) -> None:
+        """Gradient search goes first, as it is the quicker. The LP gets the pairs that it leaves."""
+        incumbents, plan, was_open = self.incumbents, self.plan, self.incumbents.is_open
+        work = schedule(incumbents.task, incumbents.pairs, self.goal, plan.descends, plan.lp is not None)
+        self._descend(work.before)
+        self._show(was_open)
+        self._solve(work.lp, lambda: incumbents.is_open)
+        self._descend(work.after)
+
+    def _show(self, was_open: Array) -> None:
+        """Where the LP is to be shown, it also gets the pairs that were found, from the start that worked."""
+        if self.on_found and (was_open & ~self.incumbents.is_open).any():
+            self.on_found(self.incumbents.proposals(False))
+        if self.plan.lp is not None and self.plan.lp.keep and not self.incumbents.is_open.any():
+            self._solve(LP_REFINE, was_open.copy)
+
+    def _descend(self, rounds: tuple[Round, ...]) -> None:
+        for stage in rounds:
+            for found in arrivals(
+                self.incumbents, self.goal, stage, lambda: self.incumbents.is_open, self.cancelled
+            ):
+                self.incumbents.offer(*found, "gradient")
+
+    def _solve(self, effort: Effort, which: Callable[[], Array]) -> None:
+        for pair in np.flatnonzero(which() & self.incumbents.missed_by(effort.near_miss)).tolist():
+            if self.plan.lp is not None and which()[pair] and not self.cancelled():
+                LpSearch(self.incumbents, pair, self.plan.lp, effort, self.cancelled).run()
+
+    def _move(self, stage: Round) -> tuple[Array, Array, Array]:
         """Which of the open pairs get an x1 at their brink; and those inputs, each with the start that it left."""
-        task, brink, arrived = (
-            incumbents.task,
-            Brink(incumbents.aim, self.has_labels),
-            np.zeros(len(incumbents.pairs), bool),
-        )
+        task, brink, waiting = self.task, Brink(self.goal, self.plan.has_labels), self.incumbents.is_open
         rows, inputs = [np.zeros(0, int)], [task.starts.x[:0]]
-        for now, starts in _waves(
-            incumbents, brink, stage._replace(near_miss=np.inf), lambda: ~arrived, cancelled
-        ):
-            targets = brink.targets(task, incumbents.engine, incumbents.pairs[now], starts, False)
-            found, steps = _attempt(incumbents, now, starts, targets, stage)
-            x1 = task.domain.moved(task.starts.x[starts[found]], steps)
-            is_legal = task.domain.contains(x1)
-            arrived[now[found[is_legal]]] = True
-            rows.append(starts[found[is_legal]])
+        for pairs, starts, steps in arrivals(self.incumbents, brink, stage, waiting.copy, self.cancelled):
+            is_legal = task.domain.contains(x1 := task.domain.moved(task.starts.x[starts], steps))
+            waiting[pairs[is_legal]] = False
+            rows.append(starts[is_legal])
             inputs.append(x1[is_legal])
-        return arrived, np.concatenate(rows), np.concatenate(inputs)
+        return self.incumbents.is_open & ~waiting, np.concatenate(rows), np.concatenate(inputs)
 
-
-def _descend(incumbents: Incumbents, stage: Round, cancelled: Cancelled) -> None:
-    task, goal = incumbents.task, incumbents.aim
-    for now, starts in _waves(incumbents, goal, stage, lambda: incumbents.is_open, cancelled):
-        targets = goal.targets(task, incumbents.engine, incumbents.pairs[now], starts, stage.other_way)
-        found, steps = _attempt(incumbents, now, starts, targets, stage)
-        if len(found):
-            incumbents.offer(now[found], starts[found], steps, "gradient")
-
-
-def _attempt(
-    incumbents: Incumbents, now: Array, starts: Array, targets: Targets, stage: Round
-) -> tuple[Array, Array]:
-    """The attempts that arrive, and their steps."""
-    if not len(rows := np.flatnonzero(targets.is_possible)):
-        return rows, np.zeros((0, incumbents.task.starts.x.shape[1]))
-    pairs = incumbents.pairs[now[rows]]
-    found, steps, missed = descend(
-        incumbents.task, incumbents.engine, pairs, starts[rows], targets.take(rows), stage
-    )
-    incumbents.note_attempts(now[rows], missed)
-    return rows[found], steps
-
-
-def _waves(
-    incumbents: Incumbents, goal: Goal, stage: Round, wanted: Callable[[], Array], cancelled: Cancelled
-) -> Iterator[tuple[Array, Array]]:
-    """Pairs with their starts. A wave takes a few for each condition, so that its finds can spare later ones."""
-    task, waiting = (
-        incumbents.task,
-        np.flatnonzero(incumbents.is_open & incumbents.missed_by(stage.near_miss)),
-    )
-    if not len(waiting) or cancelled():
-        return
-    waiting = waiting[np.argsort(_place_in_group(incumbents.condition[waiting]), kind="stable")]
-    ranked = ranked_starts(task, incumbents.pairs[waiting], goal, stage.last, stage.other_way)[
-        :, stage.first :
-    ]
-    pair, start, wave = np.tile(waiting, ranked.shape[1]), ranked.T.ravel(), wave_size(task)
-    while not cancelled():
-        kept = wanted()[pair] & (start >= 0)
-        (now, pair), (starts, start) = np.split(pair[kept], [wave]), np.split(start[kept], [wave])
-        if not len(now):
-            return
-        yield now, starts
-
-
-def _place_in_group(groups: Array) -> Array:
-    order = np.argsort(groups, kind="stable")
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    return places
+    def _start_from(self, rows: Array, x1: Array, among: Array) -> None:
+        moved = from_moved(self.task, self.incumbents.engine, [*self.incumbents.layers], rows, x1)
+        self.incumbents.aim_at(self.goal, moved, among)

@@ -53,35 +53,37 @@ HARD = (
 # Where each pass is dear, staying with a start pays better than trying the next.
 FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
 LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300, near_miss=0.08), Effort(6, 5, 60)
-# Moving x1. After each round, only the pairs that it missed by less than `near_miss` go on.
-MOVES = (
-    Round(ALL, 0, 2, 24, near_miss=1, stall=10),
-    Round(ALL, 2, 6, 32, near_miss=0.3, stall=12),
-    Round(ALL, 6, 16, 32, near_miss=0.1, stall=12),
-    Round(ALL, 16, 48, 40, stall=12),
+# The ranking knows a cause well, so after a few starts it pays better to move x1.
+CAUSES = (
+    Round(ALL, 0, 1, 16, stall=10),
+    Round(ALL, 1, 4, 24, stall=8),
+    Round(ALL, 4, 16, 24, near_miss=0.1, stall=8),
 )
-FROM_BRINK, LP_FROM_BRINK = (
-    (Round(ALL, 0, 1, 24, stall=14), Round(ALL, 1, 3, 24, near_miss=0.1, stall=14)),
-    Effort(2, 4, 300),
+# After each round of moving x1, only the pairs that it missed by less than `near_miss` go on.
+MOVES = tuple(
+    Round(ALL, first, last, 32, near_miss=near_miss, stall=10, overshoot=1)
+    for first, last, near_miss in ((0, 2, 1), (2, 6, 0.3), (6, 16, 0.1), (16, 48, 0))
 )
-NO_LP = Effort(0, 0, 0, near_miss=-1)
+FROM_BRINK = (Round(ALL, 0, 1, 24, steps=36, stall=12),)
+LP_FROM_BRINK, NO_LP = Effort(2, 4, 300), Effort(0, 0, 0, near_miss=-1)
 
 
 def moves(task: Task, goal: Goal) -> tuple[Round, ...]:
     if task.network.neurons >= HUGE:
         return FEW_AND_LONG[:1] * (task.may_move and goal.takes_any)
-    return MOVES * task.may_move
+    return MOVES * (task.may_move and task.origins is None)
 
 
 def schedule(task: Task, pairs: Pairs, goal: Goal, descends: bool, has_lp: bool) -> Schedule:
     if not descends:
         return Schedule((), LP_ALONE if task.origins is None else LP_FROM_BRINK)
     if task.origins is not None:
-        return Schedule(FROM_BRINK, LP_FROM_BRINK._replace(near_miss=0.08))
+        is_cheap = goal.takes_any or task.network.neurons < 4 * LARGE
+        return Schedule(FROM_BRINK, LP_FROM_BRINK._replace(near_miss=0.08) if is_cheap else NO_LP)
     if task.network.neurons >= HUGE:
         return Schedule(FEW_AND_LONG, LP_RESCUE)
-    if goal.needs_causes and task.may_move:  # the ranking knows a cause well, and moving x1 beats trying on
-        return Schedule(FAR_ALONE[:1] if len(pairs) == 1 else FAR, NO_LP)
+    if goal.needs_causes and task.may_move:
+        return Schedule((Round(ALL, 0, 4, 24, stall=8),) if len(pairs) == 1 else CAUSES, NO_LP)
     is_alone, skips_near = len(pairs) == 1, task.random_seed is not None or not goal.takes_any
     near = () if skips_near else NEAR_ALONE if is_alone else NEAR
     far = FAR_ALONE if is_alone else FAR

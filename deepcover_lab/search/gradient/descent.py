@@ -4,6 +4,7 @@ An iteration sums the unmet bounds into one, pulls it back to the input, and tak
 meet it. An attempt starts within the smallest radius, and moves to a larger one when that cannot do.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -44,7 +45,13 @@ class Iterates:
 
 
 def descend(
-    task: Task, engine: Engine, pairs: Pairs, starts: Array, targets: Targets, stage: Round
+    task: Task,
+    engine: Engine,
+    pairs: Pairs,
+    starts: Array,
+    targets: Targets,
+    stage: Round,
+    cancelled: Callable[[], bool] = bool,
 ) -> tuple[Array, Array, Array]:
     """Try `pairs[i]` from `starts[i]`.
 
@@ -83,7 +90,7 @@ def descend(
         least[at.number] = np.minimum(least[at.number], need)
         found.append(at.number[done])
         steps.append(rounded[done])
-        if done.all():
+        if done.all() or cancelled():
             break
         np.minimum.at(to_beat, pair.flat[at.number[done]], at.rung[done])
         short = _advance(

@@ -28,7 +28,10 @@ class Objective:
     ) -> None:
         self._task, self._pairs, self._starts = task, pairs, starts
         source, target, head = pairs.source, pairs.target, task.head.layer
-        layers = dict.fromkeys([source, target, *[head] * (targets.lead is not None)])
+        on_link = (
+            targets.undone is not None and task.link(engine, pairs) and not task.criterion.decision.distance
+        )
+        layers = dict.fromkeys([source, *[target] * (not on_link), *[head] * (targets.lead is not None)])
         self._now = engine.forward(x, layers)
         self._weights = {name: np.zeros(self._now.u(name).shape, np.float32) for name in layers}
         self._side_passes: list[tuple[Linearised, Array, Array | None]] = []
@@ -78,7 +81,7 @@ class Objective:
         """The decision gets there with the condition, and does not without it."""
         pairs, target = self._pairs, self._pairs.target
         u, before = self._now.u(pairs.source), self._before(pairs.source)
-        forth, back = self._weights[target], np.zeros_like(self._weights[target])
+        back: Array = np.zeros((len(x), self._task.network.layers[target].size), np.float32)
         if link := self._task.link(engine, pairs):
             # Judged as if the condition had arrived, so that the rest is not pushed to do its work.
             arrived, forth = u.copy(), back.copy()
@@ -90,7 +93,8 @@ class Objective:
                 (undone, back, pairs.spliced(1, np.zeros_like(u))),
             ]
         else:
-            done, undone = self._now, engine.forward(x, [target], pairs.restoring(before))
+            forth, done = self._weights[target], self._now
+            undone = engine.forward(x, [target], pairs.restoring(before))
             self._side_passes = [(undone, back, None)]
         between = np.abs(np.take_along_axis(done.u(target) - undone.u(target), pairs.decisions, axis=1))
         self._want(forth, target, done, decided, between / 4)
