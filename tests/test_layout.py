@@ -25,6 +25,7 @@ ORDER += [
     "errors",
 ]
 ONLY_IN = {"keras": "models.keras.backend", "pyomo": "lp.", "swiglpk": "lp.glpk", "onnx": "models.onnx"}
+ONLY_IN |= {"onnxruntime": "models.onnx", "torch": "models."}
 FILES = {
     ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__"): path
     for path in PACKAGE.rglob("*.py")

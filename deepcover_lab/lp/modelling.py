@@ -3,10 +3,12 @@
 import contextlib
 import gc
 import logging
+import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import loky
 import numpy as np
 import pyomo.core as pyo
 from pyomo.common.log import LoggingIntercept
@@ -19,7 +21,7 @@ from deepcover_lab.lp.arrays import Columns, MakeSolver, Rows, Solved
 from deepcover_lab.lp.glpk import Glpk
 from deepcover_lab.network.arrays import Array
 
-TIME_LIMIT_S = 30
+TIME_LIMIT_S, IDLE_S = 30, 120
 
 
 class PyomoLp:
@@ -74,23 +76,41 @@ class ThroughGlpk(PyomoLp):
         self._glpk.add(_compiled([self.model.row[name] for name in rows.names], self._places))
 
 
-class ThroughFactory(PyomoLp):
+class ThroughFactory(contextlib.nullcontext[Any]):
     """Any solver that Pyomo knows by name."""
 
     def __init__(self, name: str, columns: Columns) -> None:
-        super().__init__(columns)
-        self.name, self._solver = name, _factory(name)
+        super().__init__(self)
+        self.name, self.columns, self._rows = name, columns, list[Rows]()
+
+    def add(self, rows: Rows) -> None:
+        self._rows.append(rows)
 
     def solve(self) -> Solved:
-        results = self._solver.solve(self.model, load_solutions=False, timelimit=TIME_LIMIT_S)
-        if check_optimal_termination(results):
-            self.model.solutions.load_from(results)
-            return Solved.OPTIMAL
-        is_infeasible = results.solver.termination_condition == TerminationCondition.infeasible
-        return Solved.INFEASIBLE if is_infeasible else Solved.STOPPED
+        problem = self.name, self.columns, self._rows
+        if threading.current_thread() is threading.main_thread():
+            ended, self._values = _solved_by(*problem)
+        else:  # Pyomo swaps the whole process's stdout during a solve, which from a thread closes a kernel's
+            ended, self._values = (
+                loky.get_reusable_executor(1, timeout=IDLE_S).submit(_solved_by, *problem).result()
+            )
+        return ended
 
     def values(self) -> Array:
-        return np.array([one.lb if one.value is None else one.value for one in self.variables])
+        return self._values
+
+
+def _solved_by(name: str, columns: Columns, batches: list[Rows]) -> tuple[Solved, Array]:
+    lp = PyomoLp(columns)
+    for rows in batches:
+        lp.add(rows)
+    with LoggingIntercept(module="pyomo", level=logging.ERROR):  # it warns of each LP that is infeasible
+        results = _factory(name).solve(lp.model, load_solutions=False, timelimit=TIME_LIMIT_S)
+    if not check_optimal_termination(results):
+        is_infeasible = results.solver.termination_condition == TerminationCondition.infeasible
+        return Solved.INFEASIBLE if is_infeasible else Solved.STOPPED, np.zeros(0)
+    lp.model.solutions.load_from(results)
+    return Solved.OPTIMAL, np.array([one.lb if one.value is None else one.value for one in lp.variables])
 
 
 @contextlib.contextmanager

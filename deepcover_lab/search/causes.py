@@ -20,7 +20,11 @@ SPARE = 0.03  # of the decision's way: how much further the condition should car
 def short_of(u1: Array, bounds: Interval) -> Interval:
     """Where the decision must stay once the condition is put back: one neuron not getting there is enough."""
     low, high = bounds
-    far, first, falls = np.full_like(low, np.inf), np.arange(low.shape[-1]) == 0, u1 > high
+    far, first, falls = (
+        np.full_like(low, np.inf),
+        np.arange(low.shape[-1]) == 0,
+        (u1 > high) | np.isneginf(low),
+    )
     return np.where(first & falls, high, -far), np.where(first & ~falls, low, far)
 
 

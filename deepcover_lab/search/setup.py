@@ -71,8 +71,8 @@ def choose_plan(subject: Subject, goal: str, targets: Iterable[str], method: str
 
 def _named_start(subject: Subject, start: Any) -> Starts:
     x, index = subject.samples.one(start).reshape(1, -1), subject.samples.index_of(start)
-    if x.dtype != subject.x.dtype or not subject.domain.contains(x)[0]:
-        found = "The starting input is outside the data's type or range."
-        raise InputError(f"{found} Check its units, or ", Option("value_range"), ".")
+    if x.dtype != subject.samples.flat.dtype or not subject.domain.contains(x)[0]:
+        found = "The starting input is outside the data's type or range, or has a flag or category that cannot be."
+        raise InputError(f"{found} Check its units, ", Option("value_range"), " and ", Option("valid"), ".")
     truth = subject.truth[[index]] if index >= 0 else subject.runner.predict(x)
     return Starts(x, subject.values(x), np.array([index]), truth)

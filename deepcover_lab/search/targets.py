@@ -31,7 +31,7 @@ class Targets(NamedTuple):
 
     @property
     def is_possible(self) -> Array:
-        return np.all(self.condition[0] <= self.condition[1], axis=1)
+        return np.all([np.all(low <= high, axis=1) for low, high in (self.condition, self.decision)], axis=0)
 
     def take(self, rows: Array) -> "Targets":
         intervals = {name: getattr(self, name) for name in ("condition", "decision", "undone")}

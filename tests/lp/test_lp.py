@@ -1,6 +1,9 @@
 import re
 import shutil
 import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pyomo.environ as pyo
@@ -91,3 +94,21 @@ def test_glpk_is_never_given_a_bad_number(place, bad):
 def test_glpk_is_never_given_crossed_bounds():
     with Glpk(Columns({}, np.ones(1), np.zeros(1), np.ones(1))) as solver:
         assert solver.solve() is Solved.MALFORMED
+
+
+def test_another_solver_on_a_thread_leaves_the_streams_alone(monkeypatch):
+    class Watched(type(sys)):
+        def __setattr__(self, name, value):
+            swapped.append(name)
+            super().__setattr__(name, value)
+
+    subject, swapped = dc.Subject(dense(0), normal(0, 100, [12])), []
+    call = partial(dc.cover, subject, "SS", ("h1", 0), ("h2", 1), method="lp", goal="closest", solver="highs")
+    expected = call()
+    monkeypatch.setattr(sys, "__class__", Watched)
+    with ThreadPoolExecutor(1) as thread:
+        found = thread.submit(call).result()
+    assert found.lp.solver == "highs" and found.distance == pytest.approx(expected.distance)
+    assert not {"stdout", "stderr"} & set(swapped)
+    call()
+    assert "stdout" in swapped  # as Pyomo does, and as is safe on the main thread

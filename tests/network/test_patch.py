@@ -18,7 +18,9 @@ def pooled():
 def skipping():
     x = keras.Input((30, 30, 1))
     first = layers.Conv2D(10, 3, padding="same", activation="relu6")(x)
-    inner = layers.PReLU(name="a")(layers.BatchNormalization()(layers.DepthwiseConv2D(3, padding="same")(first)))
+    inner = layers.PReLU(name="a")(
+        layers.BatchNormalization()(layers.DepthwiseConv2D(3, padding="same")(first))
+    )
     joined = layers.ReLU(name="b")(layers.AveragePooling2D(2)(layers.Add()([first, layers.Dense(10)(inner)])))
     return keras.Model(x, layers.Dense(3, name="out")(layers.GlobalAveragePooling2D()(joined)))
 
@@ -39,7 +41,9 @@ def test_a_patch_computes_what_the_whole_network_does_and_holds_all_that_moves(s
         small = patch.network.run(moved[:, patch.inputs], "ab")
         for name, neurons in patch.neurons.items():
             np.testing.assert_allclose(small[name], whole[name][:, neurons], atol=1e-4)
-        np.testing.assert_allclose(*(np.delete(u["a"], patch.neurons["a"], axis=1) for u in (before, whole)), atol=1e-6)
+        np.testing.assert_allclose(
+            *(np.delete(u["a"], patch.neurons["a"], axis=1) for u in (before, whole)), atol=1e-6
+        )
         assert decision in patch.neurons["b"] and len(patch.inputs) < x.shape[1] / 3
 
 
