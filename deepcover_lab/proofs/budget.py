@@ -1,6 +1,7 @@
 """How much a proof may cost. Work is counted, not timed, so that every machine proves the same."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 CALL = 4_000  # what one step costs before it touches a number
@@ -24,3 +25,12 @@ class Budget:
     def require(self, work: float) -> None:
         if work > self.left or self.cancelled():
             raise GaveUp
+
+    @contextmanager
+    def share(self, fraction: float) -> Iterator["Budget"]:
+        part = Budget(self.left * fraction, self.cancelled)
+        self.left -= part.left
+        try:
+            yield part
+        finally:
+            self.left += part.left

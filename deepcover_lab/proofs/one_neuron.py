@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from deepcover_lab.criteria.proof import Method, Scope
+from deepcover_lab.criteria.proof import Method
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.proofs.bounds import Bounds, Known, Plane, intervals
 from deepcover_lab.proofs.boxes import Boxes
@@ -27,6 +27,7 @@ class Flip:
     layer: str
     neuron: int
     side: int
+    highest: float  # of side * u, at any point so far
 
     def __post_init__(self) -> None:
         cone = self.setting.cone
@@ -35,11 +36,11 @@ class Flip:
             int(cone.places(self.layer, (self.neuron,))[0]),
         )
         self.slack = float(self.setting.slack[self.layer][self.place])
-        self.highest = -np.inf  # of side * u, at any point so far
 
     def climb(self, starts: Array, budget: Budget) -> Counterexample:
         """Gradient ascent near each start. The points that cross zero, best first; else none."""
         space, cone = self.setting.space, self.setting.cone
+        budget.require(STEPS * cone.cost(3 * len(starts)))
         boxes, x = space.near(starts), space.points(starts)
         weights = np.zeros((len(x), cone.sizes[self.tensor]))
         weights[:, self.place] = self.side
@@ -58,25 +59,30 @@ class Flip:
         crossed = order[best[order] > self.slack]
         return Counterexample(points[crossed], starts[crossed])
 
-    def bound(self, scope: Scope, likeliest: Array, budget: Budget) -> Evidence | Counterexample:
-        """The starts likeliest to cross zero go first: if the proof is to fail, it fails there."""
-        parts, starts = [], self.setting.starts(scope) if scope == "everywhere" else likeliest[:1]
-        for is_rehearsal in [False] if scope == "everywhere" else [True, False]:
-            tops = np.concatenate(
-                [self._top(self.setting.boxes(batch), budget) for batch in self._batches(starts)]
-            )
-            is_closed = tops < -self.slack
-            parts = [Evidence("intervals", tops[is_closed].max(initial=-np.inf), int(is_closed.sum()))]
-            batches = self._batches(starts[np.argsort(-tops, kind="stable")[: np.sum(~is_closed)]])
-            for done, batch in enumerate(batches):
-                if isinstance(
-                    found := self._rule_out(self.setting.boxes(batch), budget, len(batches) - done),
-                    Counterexample,
-                ):
-                    return found
-                parts.append(found)
-            if is_rehearsal:
-                starts = self.setting.starts(scope)
+    def everywhere(self, budget: Budget) -> Evidence | Counterexample:
+        return self._bound(np.array([-1]), budget)
+
+    def near_the_data(self, likeliest: int, budget: Budget) -> Evidence | Counterexample:
+        """The start likeliest to cross zero goes first: if the proof is to fail, it fails there."""
+        space = self.setting.space
+        budget.require(self.setting.cone.cost(len(space.legal.x)))
+        with budget.share(0.5) as share:
+            first = self._bound(np.array([likeliest]), share)
+        if isinstance(first, Counterexample):
+            return first
+        rest = self._bound(np.setdiff1d(space.distinct_starts(), likeliest), budget)
+        return rest if isinstance(rest, Counterexample) else _together([first, rest])
+
+    def _bound(self, starts: Array, budget: Budget) -> Evidence | Counterexample:
+        tops = np.concatenate([[], *(self._top(self.setting.boxes(b), budget) for b in self._batches(starts))])
+        is_closed = tops < -self.slack
+        parts = [Evidence("intervals", tops[is_closed].max(initial=-np.inf), int(is_closed.sum()))]
+        batches = self._batches(starts[~is_closed][np.argsort(-tops[~is_closed], kind="stable")])
+        for done, batch in enumerate(batches):
+            found = self._rule_out(self.setting.boxes(batch), budget, len(batches) - done)
+            if isinstance(found, Counterexample):
+                return found
+            parts.append(found)
         return _together(parts)
 
     def _top(self, boxes: Boxes, budget: Budget) -> Array:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -26,7 +26,7 @@ from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 from deepcover_lab.proofs.two_inputs import rule_out
 
 # The work for one attempt in one scope, at an effort of 1. A stuck neuron settles many pairs, so it gets more.
-CLIMB_WORK, NEURON_WORK, SPLITTING_WORK, PAIR_WORK = 1e9, 6e9, 2.5e10, 1e8
+CLIMB_WORK, NEURON_WORK, SPLITTING_WORK, PAIR_WORK = 4e8, 6e9, 2.5e10, 1e8
 CLIMBS = 16
 WHOLE_LAYER = 256  # in a larger layer, only the neurons that feed the decision are asked to keep their signs
 SCOPES: tuple[Scope, ...] = ("everywhere", "near the data")
@@ -99,24 +99,29 @@ class Prover:
     def _stuck(self, layer: str, neuron: int, u: Array, index: Array) -> Finding:
         side, feature = -1 if u[0] >= 0 else 1, Feature(layer, (neuron,))
         starts = index[np.argsort(-side * u, kind="stable")[: CLIMBS * max(1, round(self.effort**0.5))]]
-        try:
-            setting = self._setting({layer: np.array([neuron])})
-            attempt = Flip(setting, layer, neuron, side)
-            found = attempt.climb(starts, Budget(CLIMB_WORK * max(1, self.effort), self.cancelled))
-        except GaveUp:
+        if (setting := self._setting({layer: np.array([neuron])})) is None:
             return None
-        nearest, work = attempt.highest, SPLITTING_WORK if setting.can_split else NEURON_WORK
-        for scope in () if len(found.starts) else SCOPES:
-            attempt.highest = nearest
+        flip = Flip(setting, layer, neuron, side, float((side * u).max()))
+        finding: Finding = None
+        with contextlib.suppress(GaveUp):
+            found = flip.climb(starts, Budget(CLIMB_WORK * max(1, self.effort), self.cancelled))
+            if len(found.starts):
+                return _new_starts(setting, found)
+            finding = NeverFlipped(feature, side < 0)
+        far, near = (SPLITTING_WORK, NEURON_WORK) if setting.can_split else (PAIR_WORK, NEURON_WORK)
+        attempts = (
+            partial(replace(flip).everywhere, self._budget(far)),
+            partial(flip.near_the_data, starts[0], self._budget(near)),
+        )
+        for scope, attempt in zip(SCOPES, attempts):
             with contextlib.suppress(GaveUp):
-                if isinstance(result := attempt.bound(scope, starts, self._budget(work)), Evidence):
+                if isinstance(result := attempt(), Evidence):
                     claim: Claim = "never positive" if side > 0 else "never negative"
-                    bound = side * (result.bound + attempt.slack)
-                    return Proven(
-                        Proof(claim, scope, result.method, feature, None, bound, result.cases), result.milp
-                    )
-                found = result if scope == "near the data" else found
-        return _new_starts(setting, found) if len(found.starts) else NeverFlipped(feature, side < 0)
+                    bound = side * (result.bound + flip.slack)
+                    return Proven(Proof(claim, scope, result.method, feature, None, bound, result.cases), result.milp)
+                if len((found := setting.with_starts(result)).starts):
+                    return _new_starts(setting, found)
+        return finding
 
     def _questions(
         self, criterion: Criterion, condition: Feature, decision: Feature
@@ -140,9 +145,7 @@ class Prover:
         yield "not together", (alone, follows)
 
     def _answer(self, claim: Claim, question: Question, feature: Feature, other: Feature | None) -> Finding:
-        try:
-            setting = self._setting(neurons_of(question))
-        except GaveUp:
+        if (setting := self._setting(neurons_of(question))) is None:
             return None
         for scope in SCOPES:
             with contextlib.suppress(GaveUp):
@@ -158,7 +161,7 @@ class Prover:
     def _twin(self, clause: Clause, condition: Feature) -> Feature | None:
         """A neuron that must keep its sign, but is the condition's times a power of two, which rounds alike."""
         layer = self.network.layers[condition.layer]
-        op = self.network.nodes[layer.u].op
+        op = self.network.nodes[layer.u].op if layer.u else None
         if not (clause.flips_sign and type(op) is Dense and op.positions == 1):
             return None
         if clause.allowance(layer, len(condition.neurons)) > len(condition.neurons):
@@ -174,9 +177,11 @@ class Prover:
         weights[0, decision.neurons] = 1
         return np.flatnonzero(self.network.slopes(decision.layer, weights, source))
 
-    def _setting(self, neurons: Mapping[str, Array]) -> Setting:
-        cone = cone_of(self.network, neurons)
-        return Setting(cone, Space(self.legal, cone.inputs), self.stats)
+    def _setting(self, neurons: Mapping[str, Array]) -> Setting | None:
+        with contextlib.suppress(GaveUp):
+            cone = cone_of(self.network, neurons)
+            return Setting(cone, Space(self.legal, cone.inputs), self.stats)
+        return None
 
     def _budget(self, work: float) -> Budget:
         return Budget(work * self.effort, self.cancelled)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from deepcover_lab.criteria.changes import Statistics
-from deepcover_lab.criteria.proof import Method, Scope
+from deepcover_lab.criteria.proof import Method
 from deepcover_lab.lp.milp import Milp, MilpWriter
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.proofs.bounds import Bounds
@@ -55,11 +55,18 @@ class Setting:
     def can_split(self) -> bool:
         return self.space.freedom <= FEW_INPUTS
 
-    def starts(self, scope: Scope) -> Array:
-        return np.array([-1]) if scope == "everywhere" else self.space.distinct_starts()
-
     def boxes(self, starts: Array) -> Boxes:
         return self.space.everywhere() if starts[0] < 0 else self.space.near(starts)
+
+    def with_starts(self, found: Counterexample) -> Counterexample:
+        """Those of its points that are near the data. One from a box with no start gets the first that fits."""
+        if found.starts[0] >= 0:
+            return found
+        if not self.can_split:  # among many values, a point from anywhere is never near the data
+            return Counterexample(found.points[:0], found.starts[:0])
+        boxes, points = self.space.near(np.arange(len(self.space.legal.x))), found.points[:16, None]
+        point, start = np.nonzero(((boxes.low <= points) & (points <= boxes.high)).all(axis=2))
+        return Counterexample(found.points[point[:16]], start[:16])
 
     def milp_work(self, depth: float) -> float:
         """A guess, for a tree of branches this deep."""

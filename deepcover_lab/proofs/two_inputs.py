@@ -1,5 +1,6 @@
 """Can any two inputs of one box meet some demands? Bounds first, then halving, then a MILP over two copies."""
 
+import contextlib
 from collections.abc import Mapping
 from functools import partial
 
@@ -23,7 +24,7 @@ def rule_out(setting: Setting, question: Question, scope: Scope, budget: Budget)
     budget.require(3 * setting.cone.cost(3 * starts))
     if scope == "everywhere" and _needs_milp(question) and not setting.can_split:
         budget.require(setting.milp_work(setting.cone.bends / 8))  # over all inputs, most bends are open
-    boxes = setting.boxes(setting.starts(scope))
+    boxes = setting.boxes(np.array([-1]) if scope == "everywhere" else setting.space.distinct_starts())
     bounds, u = _bounds(setting, question, boxes, budget)
     each = np.arange(len(boxes))
     rows = each[_may_hold(setting, question, u, each, each, budget)]
@@ -31,12 +32,8 @@ def rule_out(setting: Setting, question: Question, scope: Scope, budget: Budget)
         limit = question[0].limit(setting.cone, u[question[0].layer]) if len(question) == 1 else None
         return Evidence("linear bounds", limit, len(boxes))
     if setting.can_split:
-        share = Budget(budget.left / 2, budget.cancelled)
-        budget.spend(share.left)
-        try:
+        with contextlib.suppress(GaveUp), budget.share(0.7) as share:
             return _by_halving(setting, question, boxes[rows], len(boxes) - len(rows), share)
-        except GaveUp:
-            budget.left += share.left
     build, parts = partial(pair_milp, question=question, stats=setting.stats), []
     for done, row in enumerate(rows, 1):
         before = budget.left
