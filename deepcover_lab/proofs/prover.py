@@ -47,7 +47,8 @@ class NewStarts(NamedTuple):
 class NeverFlipped(NamedTuple):
     """No proof, but no ascent took the neuron to its other sign either."""
 
-    neuron: Feature
+    layer: str
+    neuron: int
     is_positive: bool
 
 
@@ -107,7 +108,7 @@ class Prover:
             found = flip.climb(starts, Budget(CLIMB_WORK * max(1, self.effort), self.cancelled))
             if len(found.starts):
                 return _new_starts(setting, found)
-            finding = NeverFlipped(feature, side < 0)
+            finding = NeverFlipped(layer, neuron, side < 0)
         far, near = (SPLITTING_WORK, NEURON_WORK) if setting.can_split else (PAIR_WORK, NEURON_WORK)
         attempts = (
             partial(replace(flip).everywhere, self._budget(far)),

@@ -13,9 +13,12 @@ from deepcover_lab.errors import check_number
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.proofs.boxes import LegalInputs
 from deepcover_lab.proofs.prover import Finding, NeverFlipped, NewStarts, Proven, Prover
-from deepcover_lab.results import NotFound, Obstacle, StuckNeuron, Uncoverable
+from deepcover_lab.results import NotFound, Obstacle, Outcome, StuckNeuron, Uncoverable
 from deepcover_lab.search.setup import RADIUS
-from deepcover_lab.search.task import Named
+from deepcover_lab.search.task import Named, Pairs, Task
+from deepcover_lab.search.brink import from_moved
+from deepcover_lab.search.outcomes import outcomes
+from deepcover_lab.search.plan import Plan
 from deepcover_lab.subject import Subject
 
 MOST_EFFORT = 1e6
@@ -46,29 +49,53 @@ class Settler:
 
     def before_search(self, criterion: Criterion, pair: Named) -> NotFound | None:
         """The pair's outcome, if a neuron that must change sign will not."""
-        resisting = None
-        for finding in self._stuck_neurons(criterion, pair):
-            if isinstance(finding, Proven):
-                return self._uncoverable(criterion, pair, finding)
-            resisting = resisting or (finding if isinstance(finding, NeverFlipped) else None)
-        if resisting is None or self._cancelled():
-            return None
-        layer, [neuron] = resisting.neuron.layer, resisting.neuron.neurons
+        findings = list(self._stuck_neurons(criterion, pair))
+        if findings and isinstance(findings[-1], Proven):
+            return self._uncoverable(criterion, pair, findings[-1])
         starts = len(self._subject.profile.starts.x)
-        stuck = StuckNeuron(layer, neuron, "positive" if resisting.is_positive else "negative", starts)
-        return NotFound(criterion, *pair, Obstacle.NEVER_FLIPPED, self._radius, stuck=(stuck,))
+        stuck = tuple(
+            StuckNeuron(found.layer, found.neuron, "positive" if found.is_positive else "negative", starts)
+            for found in findings
+            if isinstance(found, NeverFlipped)
+        )
+        gap = NotFound(criterion, *pair, Obstacle.NEVER_FLIPPED, self._radius, stuck=stuck)
+        return self.prove(gap)[0] if stuck else None
 
-    def after_search(self, missed: NotFound) -> tuple[NotFound, list[NewStarts]]:
-        """The pair proven, if it can be; else the counterexamples that came up, to search from."""
+    def after_search(self, task: Task, plan: Plan, results: list[Outcome]) -> list[Outcome]:
+        """The pairs that were missed are proven, or searched again from what came up against a proof."""
+        results, retries = list(results), dict[int, tuple[NewStarts, list[int]]]()
+        for number, missed in enumerate(results):
+            if isinstance(missed, NotFound) and missed.obstacle is not Obstacle.STOPPED:
+                results[number], starts = self.prove(missed)
+                for new in starts if task.may_move else ():
+                    retries.setdefault(id(new), (new, []))[1].append(number)
+        for new, numbers in retries.values():
+            if numbers := [number for number in numbers if not results[number]]:
+                named = [(results[number].condition, results[number].decision) for number in numbers]
+                for number, found in zip(numbers, self._search_from(new, task, plan, named)):
+                    results[number] = found or results[number]
+        return results
+
+    def prove(self, missed: NotFound) -> tuple[NotFound, list[NewStarts]]:
+        """The pair proven, if it can be; else the counterexamples that came up."""
         criterion, pair = missed.criterion, (missed.condition, missed.decision)
         findings = list(self._stuck_neurons(criterion, pair))
-        if not any(isinstance(finding, Proven) for finding in findings):
+        if not (findings and isinstance(findings[-1], Proven)):
             prover = self._prover(criterion, *(feature.layer for feature in pair))
             findings.append(prover.pair(criterion, *pair) if prover else None)
-        if proven := next((finding for finding in findings if isinstance(finding, Proven)), None):
-            return self._uncoverable(criterion, pair, proven), []
-        effort = missed.effort if self._cancelled() else max(missed.effort, self.effort)
+        if isinstance(findings[-1], Proven):
+            return self._uncoverable(criterion, pair, findings[-1]), []
+        effort = 0.0 if self._cancelled() else self.effort
         return replace(missed, effort=effort), [found for found in findings if isinstance(found, NewStarts)]
+
+    def may_be_stuck(self, criterion: Criterion, pairs: Pairs) -> Array:
+        """For each pair: has `before_search` anything to look at?"""
+        found = np.zeros(len(pairs), bool)
+        sides = (criterion.condition, pairs.source, pairs.conditions), (criterion.decision, pairs.target, pairs.decisions)
+        for clause, layer, neurons in sides:
+            if clause.flips_sign and self.effort:
+                found |= self.stuck(layer)[neurons].any(axis=1)
+        return found
 
     def stuck(self, layer: str) -> Array:
         """For each neuron: has it one sign on all the starts?"""
@@ -82,11 +109,25 @@ class Settler:
         return prover.stuck(layer, neuron, starts.u[layer][:, neuron], starts.index) if prover else None
 
     def _stuck_neurons(self, criterion: Criterion, pair: Named) -> Iterator[Finding]:
+        """As far as the first proof."""
         for feature, clause in zip(pair, (criterion.condition, criterion.decision)):
-            if clause.flips_sign and self.effort:
-                neurons = np.array(feature.neurons)
-                for neuron in neurons[self.stuck(feature.layer)[neurons]][:MOST_STUCK].tolist():
-                    yield self.neuron(feature.layer, neuron)
+            neurons = np.array(feature.neurons if clause.flips_sign and self.effort else (), int)
+            for neuron in neurons[self.stuck(feature.layer)[neurons]][:MOST_STUCK].tolist():
+                yield (finding := self.neuron(feature.layer, neuron))
+                if isinstance(finding, Proven):
+                    return
+
+    def _search_from(self, new: NewStarts, task: Task, plan: Plan, named: list[Named]) -> list[Outcome]:
+        subject, pairs = self._subject, Pairs.of(task.criterion, named)
+        rows = np.searchsorted(task.starts.index, new.origins).clip(max=len(task.starts.index) - 1)
+        is_usable = (task.starts.index[rows] == new.origins) & task.domain.contains(new.x)
+        is_usable &= subject.runner.predict(new.x) == task.starts.truth[rows]
+        if not is_usable.any():
+            return []
+        engine = subject.runner.model if plan.on_model else subject.network
+        layers = [*dict.fromkeys([pairs.source, pairs.target, *[task.head.layer] * plan.has_labels])]
+        moved = from_moved(replace(task, may_move=False), engine, layers, rows[is_usable], new.x[is_usable])
+        return outcomes(subject, task, pairs, named, plan.search(moved, pairs, engine, self._cancelled))
 
     def _prover(self, criterion: Criterion | None, *layers: str) -> Prover | None:
         """None unless the NumPy network is the model, as deep as these layers."""
