@@ -30,11 +30,15 @@ def random_network(seed):
 
 
 def row(name, target, subjects, effort, sample=None):
-    runs = [timed(dc.generate, subject, "SS", sample=sample, effort=effort, **OPTIONS) for subject in subjects]
+    runs = [
+        timed(dc.generate, subject, "SS", sample=sample, effort=effort, **OPTIONS) for subject in subjects
+    ]
     suites, total = [suite for suite, _ in runs], sum(suite.total for suite, _ in runs)
     for suite in suites:
         replay_independently(suite.subject, suite.witnesses) if suite.witnesses else None
-    proven, left = ([r for suite in suites for r in getattr(suite, kind)] for kind in ("uncoverable", "not_found"))
+    proven, left = (
+        [r for suite in suites for r in getattr(suite, kind)] for kind in ("uncoverable", "not_found")
+    )
     covered, stuck = sum(suite.covered for suite in suites), sum(bool(result.stuck) for result in left)
     return {
         "model": name,
@@ -44,7 +48,9 @@ def row(name, target, subjects, effort, sample=None):
         "settled": f"{(covered + len(proven)) / total:.1%}",
         "target": f"{target}%",
         "open, with a stuck neuron": f"{len(left)}, {stuck}",
-        "methods": ", ".join(f"{n} {method}" for method, n in Counter(r.method for r in proven).most_common()),
+        "methods": ", ".join(
+            f"{n} {method}" for method, n in Counter(r.method for r in proven).most_common()
+        ),
         "seconds": f"{sum(seconds for _, seconds in runs):.1f}",
     }
 
@@ -67,7 +73,11 @@ def speed(shared, folder):
     features.MODELS = {"deep": features.MODELS["deep"]}
     features.train(folder)
     deep = dc.Subject(folder / "deep.keras", folder / "deep-large.npz", scale=1 / 255)
-    for name, subject in {"N1": digits(shared, "paper/n1.keras"), "N10": digits(shared, "paper/n10.keras"), "deep": deep}.items():
+    for name, subject in {
+        "N1": digits(shared, "paper/n1.keras"),
+        "N10": digits(shared, "paper/n10.keras"),
+        "deep": deep,
+    }.items():
         dc.generate(subject, "SS", sample=2, effort=0, **OPTIONS)  # compiles the model
         cells = {"model": name}
         for title, effort in (("without proofs", 0), ("with", 1)):

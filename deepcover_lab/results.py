@@ -31,7 +31,7 @@ class Obstacle(Enum):
         "A neuron kept its sign in every search within radius {radius:g}, but there is no proof that it must"
     )
     PROVEN = "No two inputs cover this pair"
-    UNCONFIRMED = "The Keras model did not confirm the input that the search proposed"
+    UNCONFIRMED = "The model did not confirm the input that the search proposed"
 
 
 class Remedy(Enum):
@@ -63,7 +63,7 @@ class StuckNeuron(NamedTuple):
 
 @dataclass(eq=False, repr=False, slots=True)
 class Witness:
-    """Two inputs that cover a pair when the Keras model is run on them."""
+    """Two inputs that cover a pair when the model is run on them."""
 
     criterion: Criterion
     condition: Feature

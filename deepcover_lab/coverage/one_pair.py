@@ -12,7 +12,9 @@ from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.modelling import collector_paused, solver_named, user_rows
-from deepcover_lab.results import NotFound, Obstacle, Remedy, Witness
+from deepcover_lab.proofs.settling import Settler
+from deepcover_lab.results import NotFound, Obstacle, Outcome, Remedy, Status, Witness
+from deepcover_lab.search.incumbents import Proposals
 from deepcover_lab.search.lp.search import LpOptions
 from deepcover_lab.search.outcomes import outcomes
 from deepcover_lab.search.setup import RADIUS, choose_plan, make_task
@@ -32,13 +34,16 @@ def cover(
     method: str = "auto",
     solver: str = "glpk",
     constraints: Callable[[Any], Any] | None = None,
+    effort: float = 1,
+    on_found: Callable[[Witness], object] | None = None,
     cancelled: Callable[[], bool] = bool,
 ) -> Witness | NotFound:
-    """Search for two inputs that cover one pair, and confirm them on the Keras model.
+    """Search for two inputs that cover one pair, and confirm them on the model; or prove that there are none.
 
     `start` is x1: an input, or its number in the data. `constraints` gets a Pyomo model and adds linear
     constraints on `model.x[i]`, the new input, flat and in the data's units; `model.x1[i]` is the start.
-    The search ends early once `cancelled()` is true.
+    `effort` scales the work that a proof may take, and 0 tries none. `on_found` gets each witness that turns up
+    while the search goes on for a better one. The search ends early once `cancelled()` is true.
     """
     check_subject(subject)
     criterion = as_criterion(criterion)
@@ -54,13 +59,23 @@ def cover(
     rows = None if constraints is None else partial(user_rows, constraints)
     lp = LpOptions(solver_named(solver), rows, keep=True)
     plan = choose_plan(subject, goal, [pairs.target], method, lp)
+    settler = Settler(subject, task.radius, effort, cancelled)
+
+    def confirm_early(found: Proposals) -> None:
+        if on_found and isinstance(result := outcomes(subject, task, pairs, [named], found)[0], Witness):
+            on_found(result)
+
     with collector_paused():
-        found = plan.search(
-            task, pairs, subject.runner.model if plan.on_model else subject.network, cancelled
-        )
-    [result] = outcomes(subject, task, pairs, [named], found)
-    if isinstance(result, Witness) or result.obstacle is Obstacle.STOPPED:
+        # A named start may lie far from the data, where what holds near it says nothing.
+        result: Outcome | None = settler.before_search(criterion, named) if start is None else None
+        if result is None:
+            engine = subject.runner.model if plan.on_model else subject.network
+            found = plan.search(task, pairs, engine, cancelled, confirm_early if on_found else None)
+            [result] = settler.after_search(task, plan, outcomes(subject, task, pairs, [named], found))
+    if isinstance(result, Witness) or result.status is Status.UNCOVERABLE:
         return result
+    if cancelled():
+        return NotFound(criterion, *named, Obstacle.STOPPED, task.radius)
     on_zero = start is not None and task.starts.unclear(pairs.source, task.stats[pairs.source].noise).any()
     remedies = {
         Remedy.RADIUS: radius < 1 and result.obstacle is not Obstacle.NO_START,
@@ -69,7 +84,7 @@ def cover(
         Remedy.RIGHT_START: start is not None
         and (subject.runner.predict(task.starts.x) != task.starts.truth).any(),
         Remedy.DISTANCE: bool(criterion.condition.distance or criterion.decision.distance),
-        Remedy.OMEGA: criterion.condition.flips_sign and not criterion.condition.omega,
+        Remedy.OMEGA: criterion.condition.flips_sign and criterion.condition.omega < 1,
         Remedy.SMALLER_CHANGE: any(
             isinstance(c.change, Change) for c in (criterion.condition, criterion.decision)
         ),
@@ -77,7 +92,12 @@ def cover(
         Remedy.CONSTRAINTS: constraints is not None,
         Remedy.METHOD: method != "auto" and constraints is None,
         Remedy.MORE_DATA: start is None,
+        Remedy.EFFORT: start is None
+        and constraints is None
+        and settler.can_prove(pairs.source, pairs.target),
     }
+    if result.obstacle is Obstacle.IMMOVABLE:
+        remedies = {Remedy.RADIUS: radius < 1}
     return replace(result, remedies=tuple(remedy for remedy, fits in remedies.items() if fits))
 
 

@@ -74,7 +74,9 @@ class Flip:
         return rest if isinstance(rest, Counterexample) else _together([first, rest])
 
     def _bound(self, starts: Array, budget: Budget) -> Evidence | Counterexample:
-        tops = np.concatenate([[], *(self._top(self.setting.boxes(b), budget) for b in self._batches(starts))])
+        tops = np.concatenate(
+            [[], *(self._top(self.setting.boxes(b), budget) for b in self._batches(starts))]
+        )
         is_closed = tops < -self.slack
         parts = [Evidence("intervals", tops[is_closed].max(initial=-np.inf), int(is_closed.sum()))]
         batches = self._batches(starts[~is_closed][np.argsort(-tops[~is_closed], kind="stable")])

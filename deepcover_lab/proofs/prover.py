@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,11 +22,13 @@ from deepcover_lab.proofs.budget import Budget, GaveUp
 from deepcover_lab.proofs.cone import cone_of
 from deepcover_lab.proofs.demands import KNOWN_CHANGES, Demand, Question, neurons_of
 from deepcover_lab.proofs.one_neuron import Flip
-from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
+from deepcover_lab.proofs.sampling import Sample
+from deepcover_lab.proofs.setting import FEW_INPUTS, Counterexample, Evidence, Setting
 from deepcover_lab.proofs.two_inputs import rule_out
 
 # The work for one attempt in one scope, at an effort of 1. A stuck neuron settles many pairs, so it gets more.
 CLIMB_WORK, NEURON_WORK, SPLITTING_WORK, PAIR_WORK = 4e8, 6e9, 2.5e10, 1e8
+SAMPLE_WORK = 2e9  # once for each two layers
 CLIMBS = 16
 WHOLE_LAYER = 256  # in a larger layer, only the neurons that feed the decision are asked to keep their signs
 SCOPES: tuple[Scope, ...] = ("everywhere", "near the data")
@@ -53,6 +55,7 @@ class NeverFlipped(NamedTuple):
 
 
 Finding = Proven | NewStarts | NeverFlipped | None
+Found = TypeVar("Found")
 
 
 @dataclass(eq=False)
@@ -64,7 +67,7 @@ class Prover:
     stats: Mapping[str, Statistics]
     effort: float = 1
     cancelled: Callable[[], bool] = bool
-    answers: dict[Any, Finding] = field(
+    answers: dict[Any, Any] = field(
         default_factory=dict
     )  # provers of one model, radius and effort may share it
 
@@ -87,9 +90,27 @@ class Prover:
                 Proven,
             ):
                 break
-        return finding
+        return self._sampled(criterion, condition, decision) if finding is None else finding
 
-    def _once(self, key: Any, find: Callable[[], Finding]) -> Finding:
+    def _sampled(self, criterion: Criterion, condition: Feature, decision: Feature) -> Finding:
+        """For single neurons that change sign, on few inputs, where every other way has given up."""
+        layers = self.network.layers[condition.layer], self.network.layers[decision.layer]
+        are_signs = criterion.condition.flips_sign and criterion.decision.flips_sign
+        is_small = self.legal.x.shape[1] <= FEW_INPUTS and max(layer.size for layer in layers) <= WHOLE_LAYER
+        if not (are_signs and is_small and len(condition.neurons + decision.neurons) == 2):
+            return None
+        if (setting := self._setting({layer.name: np.arange(layer.size) for layer in layers})) is None:
+            return None
+        with contextlib.suppress(GaveUp):
+            names = condition.layer, decision.layer
+            sample = self._once(names, lambda: Sample(setting, *names, self._budget(SAMPLE_WORK)))
+            if sample and len(
+                (found := setting.with_starts(sample.flips(*condition.neurons, *decision.neurons))).starts
+            ):
+                return _new_starts(setting, found)
+        return None
+
+    def _once(self, key: Any, find: Callable[[], Found]) -> Found | None:
         if key not in self.answers:
             finding = find()
             if self.cancelled():  # it may have been cut short
@@ -119,7 +140,9 @@ class Prover:
                 if isinstance(result := attempt(), Evidence):
                     claim: Claim = "never positive" if side > 0 else "never negative"
                     bound = side * (result.bound + flip.slack)
-                    return Proven(Proof(claim, scope, result.method, feature, None, bound, result.cases), result.milp)
+                    return Proven(
+                        Proof(claim, scope, result.method, feature, None, bound, result.cases), result.milp
+                    )
                 if len((found := setting.with_starts(result)).starts):
                     return _new_starts(setting, found)
         return finding

@@ -59,14 +59,16 @@ class Setting:
         return self.space.everywhere() if starts[0] < 0 else self.space.near(starts)
 
     def with_starts(self, found: Counterexample) -> Counterexample:
-        """Those of its points that are near the data. One from a box with no start gets the first that fits."""
-        if found.starts[0] >= 0:
+        """Those of its points that are near the data. One from a box with no start gets a few that fit."""
+        if (found.starts >= 0).all():
             return found
         if not self.can_split:  # among many values, a point from anywhere is never near the data
             return Counterexample(found.points[:0], found.starts[:0])
         boxes, points = self.space.near(np.arange(len(self.space.legal.x))), found.points[:16, None]
-        point, start = np.nonzero(((boxes.low <= points) & (points <= boxes.high)).all(axis=2))
-        return Counterexample(found.points[point[:16]], start[:16])
+        rounding = 1e-4 * (boxes.high - boxes.low)
+        is_near = ((boxes.low - rounding <= points) & (points <= boxes.high + rounding)).all(axis=2)
+        point, start = np.nonzero(is_near & (is_near.cumsum(axis=1) <= 3))
+        return Counterexample(found.points[point], start)
 
     def milp_work(self, depth: float) -> float:
         """A guess, for a tree of branches this deep."""

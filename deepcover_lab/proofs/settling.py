@@ -14,16 +14,17 @@ from deepcover_lab.network.arrays import Array
 from deepcover_lab.proofs.boxes import LegalInputs
 from deepcover_lab.proofs.prover import Finding, NeverFlipped, NewStarts, Proven, Prover
 from deepcover_lab.results import NotFound, Obstacle, Outcome, StuckNeuron, Uncoverable
-from deepcover_lab.search.setup import RADIUS
-from deepcover_lab.search.task import Named, Pairs, Task
 from deepcover_lab.search.brink import from_moved
 from deepcover_lab.search.outcomes import outcomes
 from deepcover_lab.search.plan import Plan
+from deepcover_lab.search.setup import RADIUS
+from deepcover_lab.search.task import Named, Pairs, Task
 from deepcover_lab.subject import Subject
 
 MOST_EFFORT = 1e6
 MOST_NEURONS = 1_000_000  # a larger model has so few starts that most of its neurons look stuck
 MOST_STUCK = 4  # of one feature's neurons, since any one of them settles it
+MOST_MEMORIES = 4
 GLANCE = 0.02  # the effort for a whole layer's neurons, while someone waits
 
 
@@ -32,7 +33,7 @@ class _Memory:
     """What has been worked out for one subject, radius and effort. A row of the map is then proven once."""
 
     legal: LegalInputs
-    answers: dict[Any, Finding] = field(default_factory=dict)
+    answers: dict[Any, Any] = field(default_factory=dict)
     stuck: dict[str, Array] = field(default_factory=dict)
 
 
@@ -44,14 +45,18 @@ class Settler:
         if effort != 0 or isinstance(effort, bool):
             check_number("effort, if not 0,", effort, above=0, at_most=MOST_EFFORT)
         self._subject, self._radius, self.effort, self._cancelled = subject, radius, float(effort), cancelled
+        memories = _MEMORIES.setdefault(subject, {})
         fresh = _Memory(LegalInputs(subject.domain, subject.runner.scaling, subject.samples.flat, radius))
-        self._memory = _MEMORIES.setdefault(subject, {}).setdefault((radius, effort), fresh)
+        memories[radius, effort] = self._memory = memories.pop((radius, effort), fresh)
+        _MEMORIES[subject] = dict(list(memories.items())[-MOST_MEMORIES:])
 
     def before_search(self, criterion: Criterion, pair: Named) -> NotFound | None:
         """The pair's outcome, if a neuron that must change sign will not."""
         findings = list(self._stuck_neurons(criterion, pair))
         if findings and isinstance(findings[-1], Proven):
             return self._uncoverable(criterion, pair, findings[-1])
+        if not findings:
+            return None
         starts = len(self._subject.profile.starts.x)
         stuck = tuple(
             StuckNeuron(found.layer, found.neuron, "positive" if found.is_positive else "negative", starts)
@@ -65,7 +70,7 @@ class Settler:
         """The pairs that were missed are proven, or searched again from what came up against a proof."""
         results, retries = list(results), dict[int, tuple[NewStarts, list[int]]]()
         for number, missed in enumerate(results):
-            if isinstance(missed, NotFound) and missed.obstacle is not Obstacle.STOPPED:
+            if isinstance(missed, NotFound) and not self._cancelled():
                 results[number], starts = self.prove(missed)
                 for new in starts if task.may_move else ():
                     retries.setdefault(id(new), (new, []))[1].append(number)
@@ -91,11 +96,19 @@ class Settler:
     def may_be_stuck(self, criterion: Criterion, pairs: Pairs) -> Array:
         """For each pair: has `before_search` anything to look at?"""
         found = np.zeros(len(pairs), bool)
-        sides = (criterion.condition, pairs.source, pairs.conditions), (criterion.decision, pairs.target, pairs.decisions)
+        sides = (
+            (criterion.condition, pairs.source, pairs.conditions),
+            (criterion.decision, pairs.target, pairs.decisions),
+        )
         for clause, layer, neurons in sides:
             if clause.flips_sign and self.effort:
                 found |= self.stuck(layer)[neurons].any(axis=1)
         return found
+
+    def can_prove(self, *layers: str) -> bool:
+        """Is the NumPy network the model, as deep as these layers?"""
+        subject = self._subject
+        return subject.network.neurons <= MOST_NEURONS and not any(map(subject.profile.lp_obstacle, layers))
 
     def stuck(self, layer: str) -> Array:
         """For each neuron: has it one sign on all the starts?"""
@@ -130,13 +143,14 @@ class Settler:
         return outcomes(subject, task, pairs, named, plan.search(moved, pairs, engine, self._cancelled))
 
     def _prover(self, criterion: Criterion | None, *layers: str) -> Prover | None:
-        """None unless the NumPy network is the model, as deep as these layers."""
         subject, profile = self._subject, self._subject.profile
-        if not self.effort or subject.network.neurons > MOST_NEURONS or any(map(profile.lp_obstacle, layers)):
+        if not (self.effort and self.can_prove(*layers)):
             return None
         stats = profile.statistics(
             layers, profile.ranges if criterion and criterion.needs_reference else None
         )
+        for name in layers:  # the noise of a model that is not small leaves this out
+            stats[name] = stats[name]._replace(noise=np.maximum(stats[name].noise, 4 * profile.errors[name]))
         return Prover(
             subject.network, self._memory.legal, stats, self.effort, self._cancelled, self._memory.answers
         )
