@@ -71,7 +71,8 @@ def cover(
         if result is None:
             engine = subject.runner.model if plan.on_model else subject.network
             found = plan.search(task, pairs, engine, cancelled, confirm_early if on_found else None)
-            [result] = settler.after_search(task, plan, outcomes(subject, task, pairs, [named], found))
+            searched = outcomes(subject, task, pairs, [named], found)
+            [result] = settler.after_search(task, plan, searched) or searched
     if isinstance(result, Witness) or result.status is Status.UNCOVERABLE:
         return result
     if cancelled():

@@ -46,11 +46,15 @@ class LegalInputs:
     @cached_property
     def resolution(self) -> Array:
         """Zero where the data does not lie on one grid from the low end, since moves then leave that grid."""
-        step, on_grid = self.domain.resolution, self.domain.resolution > 0
+        low, step, on_grid = self.domain.low, self.domain.resolution, self.domain.resolution > 0
         if on_grid.any() and (self.x.dtype.kind == "f" or (step != 1).any()):
+            unit = np.where(on_grid, step, 1)
+            rounding = np.minimum(4e-7 * np.maximum(-low, self.domain.high) / unit, NUDGE / 10)  # float32's
+            shift = np.abs(low / unit - np.rint(low / unit))
+            on_grid &= (shift <= rounding) | (shift > 0.02)  # else `Domain.moved` snaps to a grid from zero
             for rows in chunks(self.x):
-                steps = (self.x[rows] - self.domain.low) / np.where(step > 0, step, 1)
-                on_grid &= (np.abs(steps - np.rint(steps)) < NUDGE / 10).all(axis=0)
+                steps = (self.x[rows] - low) / unit
+                on_grid &= (np.abs(steps - np.rint(steps)) <= rounding).all(axis=0)
         return step * on_grid
 
     @cached_property

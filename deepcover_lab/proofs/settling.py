@@ -44,7 +44,9 @@ class Settler:
     def __init__(self, subject: Subject, radius: float, effort: float, cancelled: Callable[[], bool]) -> None:
         if effort != 0 or isinstance(effort, bool):
             check_number("effort, if not 0,", effort, above=0, at_most=MOST_EFFORT)
-        self._subject, self._radius, self.effort, self._cancelled = subject, radius, float(effort), cancelled
+        self._subject, self._radius, self.effort, self.cancelled = subject, radius, float(effort), cancelled
+        # Where no value can move, nothing is coverable near the data, and saying so would only hide the cause.
+        self._is_on = bool(effort) and len(subject.domain.immovable(radius)) < len(subject.domain.low)
         memories = _MEMORIES.setdefault(subject, {})
         fresh = _Memory(LegalInputs(subject.domain, subject.runner.scaling, subject.samples.flat, radius))
         memories[radius, effort] = self._memory = memories.pop((radius, effort), fresh)
@@ -66,11 +68,11 @@ class Settler:
         gap = NotFound(criterion, *pair, Obstacle.NEVER_FLIPPED, self._radius, stuck=stuck)
         return self.prove(gap)[0] if stuck else None
 
-    def after_search(self, task: Task, plan: Plan, results: list[Outcome]) -> list[Outcome]:
-        """The pairs that were missed are proven, or searched again from what came up against a proof."""
+    def after_search(self, task: Task, plan: Plan, results: list[Outcome]) -> list[Outcome] | None:
+        """The pairs that were missed are proven, or searched again from counterexamples. None if cut short."""
         results, retries = list(results), dict[int, tuple[NewStarts, list[int]]]()
         for number, missed in enumerate(results):
-            if isinstance(missed, NotFound) and not self._cancelled():
+            if isinstance(missed, NotFound) and not self.cancelled():
                 results[number], starts = self.prove(missed)
                 for new in starts if task.may_move else ():
                     retries.setdefault(id(new), (new, []))[1].append(number)
@@ -79,7 +81,7 @@ class Settler:
                 named = [(results[number].condition, results[number].decision) for number in numbers]
                 for number, found in zip(numbers, self._search_from(new, task, plan, named)):
                     results[number] = found or results[number]
-        return results
+        return None if not all(results) and self.cancelled() else results
 
     def prove(self, missed: NotFound) -> tuple[NotFound, list[NewStarts]]:
         """The pair proven, if it can be; else the counterexamples that came up."""
@@ -90,8 +92,9 @@ class Settler:
             findings.append(prover.pair(criterion, *pair) if prover else None)
         if isinstance(findings[-1], Proven):
             return self._uncoverable(criterion, pair, findings[-1]), []
-        effort = 0.0 if self._cancelled() else self.effort
-        return replace(missed, effort=effort), [found for found in findings if isinstance(found, NewStarts)]
+        return replace(missed, effort=self.effort), [
+            found for found in findings if isinstance(found, NewStarts)
+        ]
 
     def may_be_stuck(self, criterion: Criterion, pairs: Pairs) -> Array:
         """For each pair: has `before_search` anything to look at?"""
@@ -101,7 +104,7 @@ class Settler:
             (criterion.decision, pairs.target, pairs.decisions),
         )
         for clause, layer, neurons in sides:
-            if clause.flips_sign and self.effort:
+            if clause.flips_sign and self._is_on:
                 found |= self.stuck(layer)[neurons].any(axis=1)
         return found
 
@@ -124,7 +127,7 @@ class Settler:
     def _stuck_neurons(self, criterion: Criterion, pair: Named) -> Iterator[Finding]:
         """As far as the first proof."""
         for feature, clause in zip(pair, (criterion.condition, criterion.decision)):
-            neurons = np.array(feature.neurons if clause.flips_sign and self.effort else (), int)
+            neurons = np.array(feature.neurons if clause.flips_sign and self._is_on else (), int)
             for neuron in neurons[self.stuck(feature.layer)[neurons]][:MOST_STUCK].tolist():
                 yield (finding := self.neuron(feature.layer, neuron))
                 if isinstance(finding, Proven):
@@ -140,11 +143,11 @@ class Settler:
         engine = subject.runner.model if plan.on_model else subject.network
         layers = [*dict.fromkeys([pairs.source, pairs.target, *[task.head.layer] * plan.has_labels])]
         moved = from_moved(replace(task, may_move=False), engine, layers, rows[is_usable], new.x[is_usable])
-        return outcomes(subject, task, pairs, named, plan.search(moved, pairs, engine, self._cancelled))
+        return outcomes(subject, task, pairs, named, plan.search(moved, pairs, engine, self.cancelled))
 
     def _prover(self, criterion: Criterion | None, *layers: str) -> Prover | None:
         subject, profile = self._subject, self._subject.profile
-        if not (self.effort and self.can_prove(*layers)):
+        if not (self._is_on and self.can_prove(*layers)):
             return None
         stats = profile.statistics(
             layers, profile.ranges if criterion and criterion.needs_reference else None
@@ -152,7 +155,7 @@ class Settler:
         for name in layers:  # the noise of a model that is not small leaves this out
             stats[name] = stats[name]._replace(noise=np.maximum(stats[name].noise, 4 * profile.errors[name]))
         return Prover(
-            subject.network, self._memory.legal, stats, self.effort, self._cancelled, self._memory.answers
+            subject.network, self._memory.legal, stats, self.effort, self.cancelled, self._memory.answers
         )
 
     def _uncoverable(self, criterion: Criterion, pair: Named, proven: Proven) -> Uncoverable:

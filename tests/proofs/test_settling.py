@@ -33,7 +33,7 @@ def subject():
     kernel[FREE], kernel[ONLY_JUST, 0] = 1, 1
     model.get_layer("out").set_weights([kernel, np.array([-0.02, -0.62, 10])])
     x = np.array([(a, b) for a in np.linspace(-0.5, 0.5, 5) for b in (-0.5, 0, 0.5)], "float32")
-    return dc.Subject(model, x, value_range=(-1, 1))
+    return dc.Subject(model, x, value_range=(-1, 1), resolution=0)
 
 
 def cover(subject, condition, decision=0, criterion="SS", **options):
@@ -63,7 +63,7 @@ def test_each_cause_is_named(subject):
     assert not isinstance(cover(subject, TWIN, criterion=dc.SS(omega=0.5)), dc.Uncoverable)
     assert cover(subject, FREE, 1).proof.claim == "not together"
     assert "out[2] never grows or shrinks at least 2 times" in cover(subject, FREE, 2, "SV").reason
-    assert "u changes at most 1.2" in cover(subject, FREE, 2, "SV").reason
+    assert "u changes at most 1.11 times" in cover(subject, FREE, 2, "SV").reason
 
 
 def test_gaps_are_grouped_by_cause_with_the_largest_first(subject):

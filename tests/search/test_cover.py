@@ -203,7 +203,7 @@ def test_extreme_constraints_do_not_stop_the_process(subject, size):
 
 
 def test_not_found_is_falsy_and_says_what_to_try(subject):
-    result = dc.cover(subject, *PAIR, radius=1e-6)
+    result = dc.cover(subject, *PAIR, radius=1e-6, effort=0)
     assert isinstance(result, dc.NotFound) and not result
     assert "attempts" in result.reason and "larger radius" in result.advice
     assert not isinstance(result, dc.Uncoverable) and repr(result).startswith("Not found")
@@ -214,7 +214,7 @@ def test_not_found_names_a_neuron_that_never_changes_sign():
     kernel, bias = model.get_layer(layer).get_weights()
     bias[neuron] = -1000
     model.get_layer(layer).set_weights([kernel, bias])
-    result = dc.cover(dc.Subject(model, normal(0, 200, [12])), *PAIR)
+    result = dc.cover(dc.Subject(model, normal(0, 200, [12])), *PAIR, effort=0)
     assert f"{layer}[{neuron}] is negative on all 200 starting inputs" in result.reason
 
 

@@ -53,6 +53,9 @@ class Board:
     def has(self, outcome: Outcome) -> bool:
         return (outcome.condition, outcome.decision) in self._places
 
+    def held(self, place: int) -> Outcome | None:
+        return self._outcomes[place]
+
     def take_over(self, outcomes: Iterable[Outcome], is_final: Callable[[Outcome], bool]) -> None:
         """Those that are not final stand until a search does better."""
         for outcome in outcomes:

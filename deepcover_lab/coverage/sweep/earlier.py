@@ -30,7 +30,7 @@ def checked_fill(fill: Any, subject: Subject, criterion: Criterion) -> Suite:
 
 def take_fill(board: Board, fill: Suite, sweep: Suite, subject: Subject, named_goal: str | None) -> None:
     """Its gaps are tried again, and so are the witnesses that miss a goal which the caller names."""
-    if not fill.complete and _difference(fill, sweep) is None:
+    if not fill.complete and is_same_call(fill, sweep):
         take_unfinished(board, fill, sweep, subject)
         return
     goal = GOALS[named_goal] if named_goal else CLOSEST
@@ -44,9 +44,17 @@ def take_unfinished(board: Board, earlier: Suite, sweep: Suite, subject: Subject
     retries = set(earlier.retries)
     if lost := sum(not board.has(witness) for witness in earlier.witnesses):
         warnings.warn(f"{lost:,} witnesses are left out: this release chooses other pairs.", stacklevel=3)
-    board.take_over(
-        _usable(earlier, sweep, subject), lambda found: (found.condition, found.decision) not in retries
-    )
+
+    def is_final(found: Outcome) -> bool:
+        wants_proof = type(found) is NotFound and found.effort < sweep.options["effort"]
+        return not wants_proof and (found.condition, found.decision) not in retries
+
+    board.take_over(_usable(earlier, sweep, subject), is_final)
+
+
+def is_same_call(earlier: Suite, sweep: Suite) -> bool:
+    """But for the effort, which may differ."""
+    return _difference(earlier, sweep) is None
 
 
 def check_same_call(saved: Suite, sweep: Suite) -> None:
@@ -59,6 +67,7 @@ def check_same_call(saved: Suite, sweep: Suite) -> None:
 
 def _difference(earlier: Suite, sweep: Suite) -> tuple[str, Any, Any] | None:
     theirs, ours = ({"call": s.kind, "criterion": s.criterion} | s.settings for s in (earlier, sweep))
+    del ours["effort"]
     return next(((n, theirs.get(n), value) for n, value in ours.items() if theirs.get(n) != value), None)
 
 

@@ -13,12 +13,20 @@ from deepcover_lab.coverage.metadata import Metadata, Total
 from deepcover_lab.coverage.suite import Suite, load_suite
 from deepcover_lab.coverage.sweep.board import Board
 from deepcover_lab.coverage.sweep.checkpoint import checkpoint_at
-from deepcover_lab.coverage.sweep.earlier import check_same_call, checked_fill, take_fill, take_unfinished
+from deepcover_lab.coverage.sweep.earlier import (
+    check_same_call,
+    checked_fill,
+    is_same_call,
+    take_fill,
+    take_unfinished,
+)
+from deepcover_lab.coverage.sweep.proving import without_search
 from deepcover_lab.coverage.sweep.run import Run
 from deepcover_lab.coverage.sweep.workers import Job, run_units
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.lp.glpk import Glpk
+from deepcover_lab.proofs.settling import Settler
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.search.lp.search import LpOptions
 from deepcover_lab.search.outcomes import outcomes
@@ -45,6 +53,7 @@ def generate(
     starts: str = "nearest",
     seed: int = 0,
     method: str = "auto",
+    effort: float = 1,
     fill: Suite | None = None,
     workers: int | None = None,
     executor: Any = None,
@@ -52,8 +61,9 @@ def generate(
     progress: bool | Callable[[Suite], None] = True,
     cancelled: Callable[[], bool] = bool,
 ) -> Suite:
-    """Search for a witness for each chosen pair, and confirm each on the user's model.
+    """Search for a witness for each chosen pair, and confirm each on the user's model; or prove that there is none.
 
+    `effort` scales the work that a proof may take, and 0 tries none. A higher one retries the gaps of earlier work.
     `fill` is an earlier suite: its witnesses are kept, and its gaps are searched, as are the witnesses that miss
     a `goal` named here. With `path` the suite is saved as it grows, and the same call carries on from it. The
     goal is by default that of the file or of `fill`, or else "decisive"; the radius 0.1, or a larger one of `fill`.
@@ -69,6 +79,7 @@ def generate(
         radius = max(RADIUS, fill.options.get("radius", 0)) if fill else RADIUS
     names = dict.fromkeys(name for block in blocks for name in block.layers)
     task = make_task(subject, criterion, names, radius, starts=starts, seed=seed)
+    settler = Settler(subject, task.radius, effort, cancelled)
 
     with checkpoint_at(path) as checkpoint:
         saved = load_suite(checkpoint.path, subject) if checkpoint and checkpoint.path.exists() else None
@@ -78,6 +89,7 @@ def generate(
         options = selection.as_json(subject) | {"goal": aim, "radius": float(radius), "starts": starts}
         options |= {
             "method": method,
+            "effort": settler.effort,
             "filled": fill.covered if fill else saved and saved.options.get("filled"),
         }
         sweep = _empty_suite(subject, criterion, options, blocks)
@@ -90,14 +102,20 @@ def generate(
         if saved:
             check_same_call(saved, sweep)
             take_unfinished(board, saved, sweep, subject)
-        units = [unit for unit in map(board.due_in, units) if unit]
 
-        run, waiting = Run(board, checkpoint, progress), deque(enumerate(unit.pairs for unit in units))
-        work = run_units(Job(task, plan), waiting, subject.runner.model, workers, executor, cancelled)
-        with contextlib.suppress(KeyboardInterrupt), run, contextlib.closing(work):
-            for number, found in work:
-                unit = units[number]
-                run.record(unit, outcomes(subject, task, unit.pairs, unit.named(), found))
+        run, is_repeat = Run(board, checkpoint, progress), bool(saved or (fill and is_same_call(fill, sweep)))
+        with contextlib.suppress(KeyboardInterrupt), run:
+            for unit, outcome in without_search(board, units, settler, task, plan, is_repeat):
+                run.record(unit, [outcome])
+            units = [unit for unit in map(board.due_in, units) if unit]
+            waiting = deque(enumerate(unit.pairs for unit in units))
+            work = run_units(Job(task, plan), waiting, subject.runner.model, workers, executor, cancelled)
+            with contextlib.closing(work):
+                for number, found in work:
+                    unit = units[number]
+                    searched = outcomes(subject, task, unit.pairs, unit.named(), found)
+                    if (settled := settler.after_search(task, plan, searched)) is not None:
+                        run.record(unit, settled)
     return run.suite()
 
 
