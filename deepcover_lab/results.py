@@ -164,7 +164,7 @@ class Uncoverable(NotFound):
         return (
             ""
             if self.scope == "everywhere"
-            else "Inputs further from the data, or far apart, may still cover it."
+            else "A larger radius, or two far-apart inputs, may still cover it."
         )
 
     def holds_within(self, radius: float) -> bool:

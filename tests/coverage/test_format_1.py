@@ -62,7 +62,11 @@ def test_a_sweep_resumes_with_its_own_goal_and_gets_the_present_flags(name, tmp_
     subject, path = subject_of(name), shutil.copy(FILES / f"{name}.npz", tmp_path)
     old = dc.load_suite(path)
     new = dc.generate(subject, old.criterion, sample=old.options["sample"], path=path)
-    assert new.complete and old.complete == (name != "unfinished") and new.settings == old.settings
+    assert (
+        new.complete
+        and old.complete == (name != "unfinished")
+        and new.settings == old.settings | {"effort": 1}
+    )
     assert np.array_equal([w.x2 for w in new.witnesses[: old.covered]], [w.x2 for w in old.witnesses])
     assert new.not_found[: len(old.not_found)] == old.not_found
     assert not any(w.older_rule for w in dc.load_suite(path).witnesses)

@@ -259,7 +259,7 @@ def test_a_call_that_names_no_goal_keeps_the_files(subject, tmp_path):
 
 
 def test_gaps_are_tried_at_a_larger_radius_and_a_stop_forgets_none(subject, tmp_path):
-    near = dc.generate(subject, goal="closest", radius=0.002, sample=20)
+    near = dc.generate(subject, goal="closest", radius=0.002, sample=20, effort=0)
     further = {"fill": near, "path": tmp_path / "run.npz"} | near.settings | {"radius": 0.2}
     stopped = dc.generate(subject, cancelled=lambda: True, **further)
     assert stopped.to_frame().equals(near.to_frame()) and not dc.load_suite(stopped.file).complete
