@@ -1,6 +1,6 @@
 """Public convolutional and smooth models: coverage of sampled pairs, and where the time goes.
 
-python benchmarks/convolutions.py REFERENCE_FOLDER [--parts coverage radii lenet passes]
+python benchmarks/convolutions.py REFERENCE_FOLDER [--parts coverage lenet passes]
 """
 
 import argparse
@@ -20,8 +20,8 @@ MEAN, DEVIATION = np.array([125.307, 122.95, 113.865]), np.array([62.9932, 62.08
 LP_LIMIT_S = 15
 MNIST, CIFAR = "mnist_test.npz", "cifar10_test_first1000.npz"
 MODELS = {  # file: data, scale, offset, omega, pairs from each two layers
-    "mnist_lenet5.h5": (MNIST, 1 / 255, 0, 0, 1000),
-    "mnist_convnet_keras3.keras": (MNIST, 1 / 255, 0, 0, 400),
+    "mnist_lenet5.h5": (MNIST, 1 / 255, 0, 0, 200),
+    "mnist_convnet_keras3.keras": (MNIST, 1 / 255, 0, 0, 60),
     "mnist_marabou_sigmoid_mlp.h5": (MNIST, 1 / 255, 0, 0, 200),
     "cifar10_lenet.h5": (CIFAR, 1 / DEVIATION, -MEAN / DEVIATION, 0.005, 200),
     "cifar10_resnet8.h5": (CIFAR, 1, 0, 0.005, 50),
@@ -42,33 +42,18 @@ def coverage(folder):
         )
         replay_independently(subject(folder, file), suite.witnesses)
         layers = ", ".join(f"{share:.0%}" for share in suite.by_layer().coverage)
-        stuck = sum("starting inputs." in gap.reason for gap in suite.not_found)
         rows.append(
             {
                 "model": Path(file).stem,
                 "omega": omega,
                 "pairs": suite.total,
-                "covered": f"{suite.coverage:.1%}",
+                "covered": f"{suite.covered / suite.total:.1%}",
                 "decisive": f"{suite.decisive_share:.0%}",
                 "by layer": layers,
-                "not found (with a stuck neuron)": f"{len(suite.not_found)} ({stuck})",
                 "ms a pair": round(1000 * seconds / suite.total),
             }
         )
     print_table("SS on sampled pairs", rows)
-
-
-def radii(folder):
-    """Strict SS, where the default radius leaves neurons out of reach."""
-    rows = []
-    for file in ("mnist_lenet5.h5", "mnist_convnet_keras3.keras"):
-        rows.append(row := {"model": Path(file).stem})
-        for radius in (0.1, 0.2, 0.5):
-            suite = dc.generate(subject(folder, file), radius=radius, sample=200, workers=1, progress=False)
-            replay_independently(subject(folder, file), suite.witnesses)
-            layers = ", ".join(f"{100 * share:.0f}" for share in suite.by_layer().coverage)
-            row[f"radius {radius}"] = f"{suite.coverage:.1%} ({layers})"
-    print_table("SS on 200 pairs from each two layers (by layer)", rows)
 
 
 def lenet(folder):
@@ -106,7 +91,7 @@ def share_in_passes(search):
 def passes(folder):
     model = subject(folder, "cifar10_resnet8.h5")
     suite, seconds, share = share_in_passes(
-        lambda: dc.generate(model, dc.SS(0.005), sample=32, progress=False)
+        lambda: dc.generate(model, dc.SS(0.005), goal="closest", sample=32, progress=False)
     )
     print(
         f"\nResNet-8: {1000 * seconds / suite.total:.0f} ms a pair once compiled, {share:.0%} in the model's passes"
@@ -114,7 +99,7 @@ def passes(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (coverage, radii, lenet, passes)}
+    parts = {part.__name__: part for part in (coverage, lenet, passes)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))

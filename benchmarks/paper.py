@@ -1,6 +1,6 @@
-"""Rebuilds the paper's table and distance curves, and times them beside the paper's method.
+"""Sweeps the paper's networks, and times that beside the paper's method.
 
-python benchmarks/paper.py MODEL_FOLDER DATA [--parts table cover goals curves workers]
+python benchmarks/paper.py MODEL_FOLDER DATA [--parts default criteria goals cover curves workers]
 """
 
 import argparse
@@ -45,46 +45,51 @@ def speed_up(net, suite, seconds):
     return baseline(net) / (seconds / suite.total)
 
 
-def table(nets):
-    coverage, speed = [], []
+def default(nets):
+    """SS with no options."""
+    rows = []
     for net in nets:
-        sweeps = {name: net.sweep(name) for name in ("SS", "SV", "VS", "VV", "DS", "DV")}
-        cells = {
-            name: f"{percent(s.coverage)} ({s.decisive_share:.0%}, {s.adversarial_share:.1%})"
-            for name, (s, _) in sweeps.items()
+        suite, seconds = net.sweep("SS")
+        shares = {
+            name: np.sum([getattr(w, name) for w in suite.witnesses]) / suite.total
+            for name in ("decisive", "moved")
         }
-        suite, seconds = sweeps["SS"]
-        coverage.append({"net": net.name, "pairs": f"{suite.total:,}"} | cells)
-        speed.append(
-            {
-                "net": net.name,
-                "paper's method, ms a pair": round(1000 * baseline(net)),
-                "SS sweep, s": f"{seconds:.1f}",
-                "ms a pair": f"{1000 * seconds / suite.total:.2f}",
-                "times quicker": round(speed_up(net, suite, seconds)),
-                "slowest criterion / SS": f"{max(other for _, other in sweeps.values()) / seconds:.1f}",
-            }
+        rows.append(
+            {"net": net.name, "pairs": f"{suite.total:,}", "covered": percent(suite.coverage)}
+            | {name: percent(share) for name, share in shares.items()}
+            | {"sweep, s": f"{seconds:.1f}", "paper's method, ms a pair": round(1000 * baseline(net))}
+            | {"times quicker": round(speed_up(net, suite, seconds))}
         )
-    print_table("Coverage (decisive, adversarial)", coverage)
-    print_table(f"Speed; geometric mean {gmean([row['times quicker'] for row in speed]):.0f} times", speed)
+    print_table(f"SS; geometric mean {gmean([row['times quicker'] for row in rows]):.0f} times quicker", rows)
+
+
+def criteria(nets):
+    rows = []
+    for net in nets:
+        suites = {name: net.sweep(name, sample=200)[0] for name in ("SV", "VS", "VV", "DS", "DV")}
+        rows.append({"net": net.name} | {name: _shares(suite, "decisive") for name, suite in suites.items()})
+    print_table("200 pairs from each two layers: % covered (% decisive)", rows)
 
 
 def goals(nets):
     rows = []
     for net in nets:
-        decisive, adversarial = (net.sweep("SS", goal=goal) for goal in ("decisive", "adversarial"))
-        sample, _ = net.sweep("SS", goal="adversarial", sample=100)
+        suite, seconds = net.sweep("SS", goal="closest")
+        row = {
+            "net": net.name,
+            "closest": _shares(suite, "decisive"),
+            "times quicker": round(speed_up(net, suite, seconds)),
+        }
         rows.append(
-            {
-                "net": net.name,
-                "decisive": percent(decisive[0].decisive_share * decisive[0].coverage),
-                "times quicker": round(speed_up(net, *decisive)),
-                "adversarial": percent(adversarial[0].adversarial_share * adversarial[0].coverage),
-                "times quicker ": round(speed_up(net, *adversarial)),
-                "adversarial in a sample": percent(sample.adversarial_share * sample.coverage),
-            }
+            row
+            | {g: _shares(net.sweep("SS", goal=g, sample=200)[0], g) for g in ("adversarial", "sensitive")}
         )
-    print_table("Goals, as shares of all SS pairs", rows)
+    print_table("SS: % covered (% that meet the goal; for closest, % decisive)", rows)
+
+
+def _shares(suite, flag):
+    flagged = sum(getattr(witness, flag) for witness in suite.witnesses)
+    return f"{100 * suite.covered / suite.total:.4g} ({100 * flagged / suite.total:.3g})"
 
 
 def cover(nets):
@@ -121,11 +126,11 @@ def workers(nets):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (table, goals, cover, curves, workers)}
+    parts = {part.__name__: part for part in (default, criteria, goals, cover, curves, workers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", type=Path)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=["table", "curves"])
+    parser.add_argument("--parts", nargs="+", choices=parts, default=["default"])
     arguments = parser.parse_args()
     files = sorted(
         [*arguments.models.glob("*.keras"), *arguments.models.glob("*.h5")], key=lambda f: (len(f.stem), f)

@@ -30,9 +30,7 @@ class Iterates:
 
     number: Array
     origin: Array  # the start, in the model's units
-    down: Array  # the room in the range, in levels
-    up: Array
-    low: Array  # the same, within the present radius
+    low: Array  # how far each value may move within the present radius, in levels
     high: Array
     step: Array  # not rounded
     heading: Array  # the last gradient
@@ -66,8 +64,6 @@ def descend(
     at = Iterates(
         number=np.arange(len(starts)),
         origin=task.scaling(task.starts.x[starts]),
-        down=down,
-        up=up,
         low=np.maximum(down, -reach[0]),
         high=np.minimum(up, reach[0]),
         step=np.zeros_like(up),
@@ -82,7 +78,7 @@ def descend(
     least = np.full(len(starts), np.inf)
     gained_at = np.zeros(len(starts), int)
     for iteration in range(stage.steps):
-        rounded = task.domain.rounded(at.step, at.down)
+        rounded = task.domain.rounded(at.step, down[at.number] if task.domain.groups else None)
         x = at.origin + gain * rounded.astype(gain.dtype, copy=False)
         objective = Objective(task, engine, pairs[at.number], starts[at.number], targets.take(at.number), x)
         done, need = objective.met, objective.need
@@ -101,7 +97,7 @@ def descend(
             task,
             stage.overshoot,
         )
-        alive = _climb(at, short, task.radii, reach, top, stage.patience)
+        alive = _climb(at, short, task.radii, (reach, down, up), top, stage.patience)
         alive &= (iteration - gained_at[at.number] < stage.stall) | (least[at.number] < CLOSE)
         alive &= at.rung < to_beat[pair.flat[at.number]]
         if not alive.any():
@@ -169,14 +165,17 @@ def _clipped(step: Array, at: Iterates) -> Array:
     return np.minimum(np.maximum(step, at.low, out=step), at.high, out=step)
 
 
-def _climb(at: Iterates, short: Array, radii: Array, reach: Array, top: int, patience: int) -> Array:
+def _climb(
+    at: Iterates, short: Array, radii: Array, limits: tuple[Array, ...], top: int, patience: int
+) -> Array:
     """Widen the radius of the attempts that need it. Returns those that may go on."""
+    reach, down, up = limits
     at.waited += 1
     needed = radii[at.rung] + short
     alive = (needed <= radii[top] * (HOPE if top == len(radii) - 1 else 1.1)) & (at.waited < patience)
     rows = np.flatnonzero(alive & (at.rung < top) & ((short > 0) | (at.waited >= PATIENCE)))
     at.rung[rows] = np.clip(np.searchsorted(radii, needed[rows]), at.rung[rows] + 1, top)
-    at.low[rows] = np.maximum(at.down[rows], -reach[at.rung[rows]])
-    at.high[rows] = np.minimum(at.up[rows], reach[at.rung[rows]])
+    at.low[rows] = np.maximum(down[at.number[rows]], -reach[at.rung[rows]])
+    at.high[rows] = np.minimum(up[at.number[rows]], reach[at.rung[rows]])
     at.waited[rows] = 0
     return alive
