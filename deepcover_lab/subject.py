@@ -120,6 +120,10 @@ class Subject:
         rows = x if isinstance(x, np.ndarray) else self.samples.like(x)
         return self.runner.values(rows, layers, edits, activated=activated)
 
+    def predict(self, x: Any) -> Array:
+        """The model's class numbers for a batch in the data's units; -1 throughout for a regressor."""
+        return self.runner.predict(self.samples.like(x))
+
     def usual_scales(self) -> list[UsualScale]:
         """The usual ways to scale raw pixels, each with its accuracy. None for other data."""
         return self._pixels.scored_scales()
