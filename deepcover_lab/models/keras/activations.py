@@ -62,7 +62,10 @@ def acts_as_one(step: Step, program: Program) -> bool:
         return False
     if y.shape != shape or not np.allclose(y[is_kept], beside_others[is_kept], 1e-5, 1e-6):
         return False
-    return not np.allclose([zero - opposite, (doubled - zero) / 2], y - zero, 0, 1e-4 * np.abs(y).max())
+    near = 1e-4 * np.abs(y).max()
+    is_linear = np.allclose([zero - opposite, (doubled - zero) / 2], y - zero, 0, near)
+    is_a_size = np.allclose(opposite, y, 0, near)  # as in a distance, which ignores the sign
+    return bool(np.isfinite(y).all()) and not (is_linear or is_a_size)
 
 
 def is_plain_chain(steps: list[Step], start: Ref) -> bool:

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from deepcover_lab.errors import InputError
 from deepcover_lab.models.keras.backend import keras
 
@@ -139,6 +141,17 @@ def _stateless(function: Function, variables: list[Any]) -> Forward:
 
 def _tensors(arrays: Any) -> Any:
     return keras.tree.map_structure(keras.ops.convert_to_tensor, arrays)
+
+
+def are_one_computation(first: Function, second: Function, x: Any, rest: Any) -> bool:
+    """Only JAX can tell, and without compiling either. False says nothing."""
+    if keras.backend.backend() != "jax":
+        return False
+    with keras.StatelessScope():
+        one, other = (_jax_knowing_stored().make_jaxpr(function)(x, rest) for function in (first, second))
+    return str(one) == str(other) and all(
+        a is b or np.array_equal(a, b) for a, b in zip(one.consts, other.consts)
+    )
 
 
 def lacks_float64() -> bool:

@@ -21,7 +21,7 @@ WITHOUT_FLOAT64 = 1e-4
 
 
 def executor(blueprint: Blueprint) -> Executor:
-    """Looks into as much of the user's code as gives the same when traced. `x == 0`, for one, does not."""
+    """Looks into as much of the user's code as gives the same when traced. A test of a type, for one, may not."""
     first = Executor(blueprint)
     if not (opened := list(first.program.opened)) or _passes_probe(first):
         return first
@@ -49,6 +49,8 @@ def check(executor: Executor, x: Array) -> None:
     program = executor.program
     output = program.steps[-1].name
     try:
+        if program.is_plain and not executor.wants_float64 and executor.is_the_whole_model(x):
+            return
         theirs = executor.whole(x)
         # At the size that the data will run at, so that nothing is compiled for this alone.
         layers = program.layers if program.opened else [output]

@@ -8,6 +8,7 @@ import numbers
 import sys
 import types
 from collections.abc import Iterable, Iterator, Mapping, Set
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,7 @@ class _Describer:
         self.tensors: dict[int, int] = {}
         self._weights = {id(variable): place for place, variable in enumerate(model.weights)}
         self._within: list[int] = []  # what is being described, since code can refer to itself
+        self._functions: dict[Any, str] = {}
         self._depth = 0
 
     def __call__(self, value: Any) -> Any:
@@ -121,7 +123,9 @@ class _Describer:
         if isinstance(value, types.MethodType):
             return [self(value.__func__), self._object(value.__self__, _names_in(value.__func__))]
         if isinstance(value, types.FunctionType) and (value.__name__ == "<lambda>" or not _is_library(value)):
-            return self._function(value)
+            if value not in self._functions:
+                self._functions[value] = digest(self._function(value))
+            return self._functions[value]
         if hasattr(value, "__wrapped__") and not _is_library(value):
             return self(value.__wrapped__)
         if isinstance(value, type) and not _is_library(value):
@@ -167,9 +171,11 @@ class _Describer:
     def _function(self, function: Any) -> Any:
         names = _names_in(function)
         read = {name: function.__globals__[name] for name in names if name in function.__globals__}
-        for name, module in read.items():
-            if isinstance(module, types.ModuleType) and not _is_library(module):
-                read[name] = {key: part for key, part in vars(module).items() if key in names}
+        for name, value in read.items():
+            if _is_installed(value) and _package(value) != _package(function):
+                read[name] = value.__name__
+            elif isinstance(value, types.ModuleType) and not _is_library(value):
+                read[name] = {key: part for key, part in vars(value).items() if key in names}
         cells = []
         for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
             with contextlib.suppress(ValueError):  # the cell is empty
@@ -216,9 +222,20 @@ def _config(layer: Any) -> dict[str, Any]:
         return {k: v for k, v in vars(layer).items() if isinstance(v, numbers.Real | str) and k[0] != "_"}
 
 
-def _is_library(thing: Any) -> bool:
+def _package(thing: Any) -> str:
     module = thing.__name__ if isinstance(thing, types.ModuleType) else getattr(thing, "__module__", None)
-    return (module or "").partition(".")[0] in _LIBRARIES
+    return (module or "").partition(".")[0]
+
+
+def _is_library(thing: Any) -> bool:
+    return _package(thing) in _LIBRARIES
+
+
+def _is_installed(thing: Any) -> bool:
+    """Is it a module, class or function of a package that pip installed?"""
+    file = getattr(sys.modules.get(_package(thing)), "__file__", None) or ""
+    is_code = isinstance(thing, types.ModuleType | types.FunctionType | type)
+    return is_code and not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
 
 
 def _code_in(code: types.CodeType) -> Iterator[types.CodeType]:

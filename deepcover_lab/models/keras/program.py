@@ -66,6 +66,11 @@ class Step:
         return is_linear or self.kind in _RESHAPES
 
     @property
+    def keeps_mask(self) -> bool:
+        """A plain function is a layer's own activation, which leaves the layer's mask as it is."""
+        return getattr(self.op, "supports_masking", not isinstance(self.op, keras.Operation))
+
+    @property
     def hides_neurons(self) -> bool:
         if self.activation or not isinstance(self.op, keras.Layer):
             return False
@@ -78,7 +83,8 @@ class Step:
     def may_mislead(self) -> bool:
         """Might it be random, or mix a batch's inputs?"""
         is_custom = is_users_code(self.op) and self.op is not with_mask
-        return is_custom or self.kind in _REDUCTIONS or self.kwargs.get("training") is True
+        spans_batch = 0 in keras.tree.flatten(getattr(self.op, "axis", None))
+        return is_custom or spans_batch or self.kind in _REDUCTIONS or self.kwargs.get("training") is True
 
     @cached_property
     def inputs(self) -> tuple[int, ...]:
@@ -118,6 +124,11 @@ class Program:
     @property
     def suspects(self) -> list[str]:
         return [*dict.fromkeys([*self.opened.values(), *(s.name for s in self.steps if s.may_mislead)])]
+
+    @property
+    def is_plain(self) -> bool:
+        """Is it made of Keras's own layers, which keep the inputs of a batch apart?"""
+        return not self.suspects and all(s.activation or isinstance(s.op, keras.Layer) for s in self.steps)
 
     def shape(self, tensor: int) -> Shape:
         """For a batch of one: without that axis, unless frames or the like have been folded into it."""
@@ -180,7 +191,9 @@ def is_graph(op: Any) -> bool:
 
 
 def is_built_in(op: Any) -> bool:
-    return (getattr(op, "__module__", None) or "").startswith("keras.")
+    """The layers that some of `keras.applications` define for themselves are custom ones like any other."""
+    module = getattr(op, "__module__", None) or ""
+    return module.startswith("keras.") and ".applications." not in module
 
 
 def is_users_code(op: Any) -> bool:

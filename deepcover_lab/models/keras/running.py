@@ -12,7 +12,14 @@ import numpy as np
 
 from deepcover_lab.models.keras import private
 from deepcover_lab.models.keras.backend import keras
-from deepcover_lab.models.keras.compiling import Differentiated, Forward, Function, Replaced, compile_function
+from deepcover_lab.models.keras.compiling import (
+    Differentiated,
+    Forward,
+    Function,
+    Replaced,
+    are_one_computation,
+    compile_function,
+)
 from deepcover_lab.models.keras.program import Program, Step, to_numpy
 from deepcover_lab.models.keras.steps import Blueprint
 from deepcover_lab.models.model import OFF
@@ -76,8 +83,9 @@ class Executor:
         read, edited = (tuple(self.sizes),) * 2 if self._is_tiny else (names, tuple(edits))
         forward, _ = self._function((read, edited, activated), partial(self._steps, read, edited, activated))
         results = {name: np.empty((len(x), self.sizes[name]), self._float) for name in names}
-        size = self._size(len(x)) if few_is_cheap else self.batch
-        for rows in _batches(len(x), size := 1 if self.program.needs_values else size):
+        size = self._few if few_is_cheap and len(x) <= 2 * self._few else self.batch
+        size = 1 if self.program.needs_values else size  # a branch must not depend on the rest of a batch
+        for rows in _batches(len(x), size):
             outputs = dict(zip(read, forward(*self._arguments(x, edits, edited, rows, size))))
             for name, result in results.items():
                 result[rows] = to_numpy(outputs[name])[: len(result[rows])]
@@ -98,9 +106,9 @@ class Executor:
         """The model's outputs, from the u of its last layer."""
 
         def function(u: Any, _: Any) -> list[Any]:
-            program = self._programs.get(len(u), self.program)
-            step = program.steps[-1]
-            v = step({step.inputs[0]: _shaped(u, program, step.inputs[0])})
+            step = self.program.steps[-1]
+            shape = self.program.specs[step.inputs[0]].shape
+            v = step({step.inputs[0]: keras.ops.reshape(u, (-1, *shape[1:]))})
             return [keras.ops.reshape(v, u.shape)]
 
         forward, size = self._function("activate", function)[0], self._few
@@ -109,30 +117,23 @@ class Executor:
 
     def whole(self, x: Array) -> Array:
         """The outputs of the user's model, called as a user does, on one input at a time."""
-        interface = self.blueprint.interface
-
-        def function(x: Any, whole_numbers: dict[int, Any]) -> list[Any]:
-            inputs = interface.nested(self._inputs(x, whole_numbers, is_exact=True).values())
-            return [keras.tree.flatten(interface.model(inputs, training=False))[self.blueprint.output]]
-
         # On a CPU, JAX cannot compile attention in float16.
         in_float16 = self.blueprint.copies.replaced == "float16"
-        forward, _ = self._function(
-            "whole", function, in_float16 and any(s.hides_neurons for s in self.program.steps)
-        )
-        outputs = (forward(row.astype(self._float), self._whole_numbers(row), {})[0] for row in x[:, None])
-        return np.stack([to_numpy(output).astype(float).ravel() for output in outputs])
+        uncompiled = in_float16 and any(step.hides_neurons for step in self.program.steps)
+        forward, _ = self._function("whole", partial(self._whole, is_exact=True), uncompiled)
+        outputs = (forward(*self._arguments(row, {}, (), slice(1), 1))[0] for row in x[:, None])
+        return np.concatenate([to_numpy(output) for output in outputs])
 
-    def _size(self, count: int) -> int:
-        return self._few if count <= 2 * self._few else self.batch
+    def is_the_whole_model(self, x: Array) -> bool:
+        """Are the steps, operation for operation, the model's own call? Then they agree on every input."""
+        steps = partial(self._steps, (self.program.steps[-1].name,), (), True)
+        return are_one_computation(steps, self._whole, *self._arguments(x, {}, (), slice(1), 1)[:2])
 
     def _function(
         self, key: Any, function: Function, uncompiled: bool = False
     ) -> tuple[Forward, Differentiated]:
         def quietly(x: Any, rest: Any) -> Any:
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # JAX warns of each float64, and a note says it once
+            with warnings.catch_warnings(action="ignore"):  # JAX warns at each float64
                 return function(x, rest)
 
         if key not in self._compiled:
@@ -159,7 +160,7 @@ class Executor:
 
     def _whole_numbers(self, x: Array) -> dict[int, Array]:
         """These inputs are cast here, as float32 does not hold every id."""
-        return {t: x[:, part].astype(dtype) for t, part, dtype in self._columns() if not _is_float(dtype)}
+        return {t: x[:, part].astype(dtype) for t, part, dtype in self._columns() if self.program.is_whole(t)}
 
     def _inputs(self, x: Any, whole_numbers: dict[int, Any], is_exact: bool = False) -> dict[int, Any]:
         tensors = {}
@@ -174,6 +175,13 @@ class Executor:
             tensors[tensor] = keras.ops.reshape(values, (-1, *self.blueprint.shapes[tensor]))
         return tensors
 
+    def _whole(self, x: Any, rest: Any, is_exact: bool = False) -> list[Any]:
+        interface = self.blueprint.interface
+        outputs = interface.model(
+            interface.nested(self._inputs(x, rest[1], is_exact).values()), training=False
+        )
+        return [_as_rows(keras.tree.flatten(outputs)[self.blueprint.output], x)]
+
     def _steps(
         self, read: tuple[str, ...], edited: tuple[str, ...], activated: bool, x: Any, rest: Any
     ) -> list[Any]:
@@ -183,12 +191,10 @@ class Executor:
         tensors = self._inputs(x, rest[1])
         for step in program.before(wanted):
             outputs = _activated(step, tensors, edits.get(step.name)) if step.activation else step(tensors)
-            if not isinstance(step.op, keras.Operation) or (
-                step.activation and getattr(step.op, "supports_masking", False)
-            ):
+            if step.activation and step.keeps_mask:
                 _pass_mask(tensors[step.inputs[0]], outputs)
             tensors.update(zip(step.outputs, keras.tree.flatten(outputs)))
-        return [keras.ops.reshape(keras.ops.cast(tensors[t], x.dtype), (x.shape[0], -1)) for t in wanted]
+        return [_as_rows(tensors[tensor], x) for tensor in wanted]
 
 
 @dataclass(frozen=True)
@@ -225,12 +231,8 @@ def _pass_mask(u: Any, v: Any) -> None:
         private.set_mask(v, mask)
 
 
-def _shaped(flat: Any, program: Program, tensor: int) -> Any:
-    return keras.ops.reshape(flat, (-1, *program.specs[tensor].shape[1:]))
-
-
-def _is_float(dtype: str) -> bool:
-    return keras.backend.is_float_dtype(dtype)
+def _as_rows(tensor: Any, x: Any) -> Any:
+    return keras.ops.reshape(keras.ops.cast(tensor, x.dtype), (x.shape[0], -1))
 
 
 def _batches(count: int, size: int) -> Iterator[slice]:

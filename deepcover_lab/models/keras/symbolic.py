@@ -1,7 +1,10 @@
 """What Keras can tell of a call without its values."""
 
-from collections.abc import Callable, Container
+import contextlib
+from collections.abc import Callable, Container, Iterator
+from numbers import Real
 from typing import Any
+from unittest import mock
 
 from deepcover_lab.errors import InputError
 from deepcover_lab.models.keras import private
@@ -39,6 +42,24 @@ def output_specs(step: Step, program: Program) -> Any:
     except Exception as error:
         raise cannot_run(step.name or step.op.name, error) from error
     return keras.tree.map_structure(lambda t: keras.KerasTensor(tuple(t.shape), t.dtype), outputs)
+
+
+class BranchesOnValues(TypeError):
+    """The code asked whether a symbolic tensor is true."""
+
+
+@contextlib.contextmanager
+def comparing_by_value() -> Iterator[None]:
+    """A KerasTensor defines `!=` but not `==`, so that `ids == 0` would be traced as plain False."""
+
+    def equals(tensor: Any, other: Any) -> Any:
+        return keras.ops.equal(tensor, other) if isinstance(other, Real) else NotImplemented
+
+    def is_true(tensor: Any) -> bool:
+        raise BranchesOnValues
+
+    with mock.patch.multiple(keras.KerasTensor, __eq__=equals, __bool__=is_true):
+        yield
 
 
 def calls_behind(outputs: Any, known: Container[int]) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import threading
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -22,6 +23,7 @@ from deepcover_lab.models.keras.program import (
 from deepcover_lab.models.keras.twins import Float32Copies, twin
 
 _WRAPPERS = (keras.layers.TimeDistributed, keras.layers.SpectralNormalization)
+_ONE_AT_A_TIME = threading.RLock()  # tracing code changes shared objects, and then puts them back
 Naming = Callable[[Any], str]
 
 
@@ -103,19 +105,15 @@ class Tracer:
             try:
                 outputs = self._opened(step)
                 program.opened.setdefault(code, step.name or step.op.name)
-            except (
-                Exception
-            ):  # control flow, or a backend's own functions: the user's code may raise anything
+            except Exception as error:  # such as for a backend's own functions
                 undo()
+                program.needs_values |= isinstance(error, symbolic.BranchesOnValues)
         is_leaf = len(private.all_layers(step.op)) == 1
         is_known = activations.is_plain_chain(program.steps[count:], Ref(step.inputs[0]))
         if is_leaf and not is_known and activations.acts_as_one(step, program):
             undo()
-            return self.add(
-                replace(
-                    step, activation=activations.function_name(code) if step.kind == "Lambda" else "custom"
-                )
-            )
+            name = activations.function_name(code) if step.kind == "Lambda" else "custom"
+            return self.add(replace(step, activation=name))
         return self.add(replace(step, name=step.name or step.op.name)) if outputs is None else outputs
 
     def _opened(self, step: Step) -> Any:
@@ -131,7 +129,7 @@ class Tracer:
         call = partial(_over_time, layer.layer) if is_over_time else twin(layer, add_loss=lambda _: None).call
         kwargs = step.kwargs | self._mask_arguments(step)
         kwargs |= {"training": False} if private.takes_training(layer) else {}
-        with private.calls_forgotten(members):
+        with _ONE_AT_A_TIME, private.calls_forgotten(members), symbolic.comparing_by_value():
             outputs = self._inline(call, step.args, kwargs, name)
         masks = self._output_masks(step, outputs)
         fresh = [None if n in self._program.masks else masks.get(n) for n in numbers_in(outputs)]

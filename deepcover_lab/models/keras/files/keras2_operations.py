@@ -32,7 +32,9 @@ def _slice(tensor: Any, slice_spec: Any, var: None = None) -> Any:
             else slice(part["start"], part["stop"], part["step"])
         )
 
-    return tensor[tuple(map(index, slice_spec if isinstance(slice_spec, list) else [slice_spec]))]
+    key = tuple(map(index, slice_spec if isinstance(slice_spec, list) else [slice_spec]))
+    swaps_colours = key == (..., slice(None, None, -1))  # PyTorch has no negative steps
+    return keras.ops.flip(tensor, -1) if swaps_colours else tensor[key]
 
 
 # Arithmetic and slicing, which is all that `preprocess_input` leaves in a model.
@@ -58,5 +60,6 @@ class CornerAlignedUpSampling(keras.layers.UpSampling2D):
             lower, part = np.divmod(np.arange(x.shape[axis] * factor), factor)
             upper = np.minimum(lower + 1, x.shape[axis] - 1)
             share = (part / factor).astype(np.float32).reshape(-1, *[1] * (3 - axis))
-            x = keras.ops.take(x, lower, axis) * (1 - share) + keras.ops.take(x, upper, axis) * share
+            before, after = (keras.ops.take(x, places, axis) for places in (lower, upper))
+            x = before + keras.ops.multiply(after - before, share)
         return x

@@ -27,8 +27,9 @@ def fingerprint(model):
 
 
 def untraced(t, factor):
-    """Symbolic tensors have no `T`, so this is known only by its code."""
-    return t * factor if hasattr(t, "T") or ops.is_tensor(t) else t.T
+    """It refuses symbolic tensors, as a backend's own functions do, so it is known only by its code."""
+    assert ops.is_tensor(t)
+    return t * factor
 
 
 def by_settings(t):

@@ -171,6 +171,7 @@ def test_a_lambda_that_only_scales_or_prepares_makes_no_layer():
         L.Lambda(ops.square),
         L.Dense(4),
         L.Lambda(lambda t: t / 2 - 1),
+        L.Lambda(ops.abs),
         L.ReLU(name="a"),
         L.Dense(2, name="out"),
     )
@@ -194,7 +195,7 @@ class Gated(keras.Layer):
 
 @pytest.mark.parametrize(
     "gate",
-    [lambda x, y: y if ops.max(x) > 1 else -y, lambda x, y: ops.where(x == 0, 5.0, y)],
+    [lambda x, y: y if ops.max(x) > 1 else -y, lambda x, y: ops.where(x == ops.round(x), 5.0, y)],
     ids=["branches on values", "compares as symbols do not"],
 )
 def test_code_that_cannot_be_traced_stays_opaque_and_is_run_as_it_is(gate):
@@ -204,6 +205,15 @@ def test_code_that_cannot_be_traced_stays_opaque_and_is_run_as_it_is(gate):
     assert subject.layers == ("a", "out") and subject.runner.model.opaque == {"gated": 42 / 80}
     expected = [ops.convert_to_numpy(model(row[None]))[0] for row in x]
     np.testing.assert_allclose(outputs_of(subject), expected, atol=1e-5)
+
+
+def test_a_comparison_with_a_number_is_traced():
+    model = chain((6,), Gated(lambda x, y: ops.where(x == -999, 5.0, y)), L.Dense(2, name="out"))
+    x = normal(0, 20, [6])
+    x[7, 2] = -999
+    subject = dc.Subject(model, x)
+    assert subject.layers == ("inner", "out") and (keras.KerasTensor((1,)) == 0) is False
+    np.testing.assert_allclose(outputs_of(subject), model.predict_on_batch(x), 1e-5, 1e-5)
 
 
 class TimeFirst(keras.Layer):
