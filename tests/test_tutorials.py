@@ -78,8 +78,8 @@ def test_an_error_that_only_a_widget_shows_is_noticed(tmp_path):
     assert "ZeroDivisionError" in printed(notebook.cells[-1])
 
 
-def test_seven_tutorials_are_saved_without_outputs_and_each_links_to_the_next():
-    assert len(TUTORIALS) == 7
+def test_eight_tutorials_are_saved_without_outputs_and_each_links_to_the_next():
+    assert len(TUTORIALS) == 8
     for path, following in zip(TUTORIALS, [*TUTORIALS[1:], TUTORIALS[0]]):
         cells = nbformat.read(path, 4).cells
         assert not any(cell.get("outputs") for cell in cells)

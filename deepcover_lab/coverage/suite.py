@@ -7,7 +7,7 @@ import pandas as pd
 
 from deepcover_lab.coverage.admission import admitted
 from deepcover_lab.coverage.neighbours import neighbouring_coverage
-from deepcover_lab.coverage.replay import Replay, replay_suite, subject_for
+from deepcover_lab.coverage.replay import Replay, replay_suite
 from deepcover_lab.coverage.saving import cannot_save, locked, replace_file, resolved
 from deepcover_lab.coverage.suite_file import read_suite
 from deepcover_lab.coverage.tally import Tally
@@ -19,10 +19,6 @@ class Suite(Tally):
     def replay(self, model: Any) -> "Replay[Suite]":
         """Which witnesses still hold on another model (or its path, or a Subject), and which labels change."""
         return replay_suite(self, model)
-
-    def as_subject(self, model: Any) -> Subject:
-        """A model (or its path) with this suite's `inputs` as its data, such as to trace one of them."""
-        return subject_for(self, model)
 
     def confirmed_on(self, subject: Subject) -> "Suite":
         """Replayed on the subject that it was made from. A witness that is stale or not legal is left out."""

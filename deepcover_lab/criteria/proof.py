@@ -64,12 +64,16 @@ class Proof:
         change = clause.change.describe() if clause.change else "keeps all its signs"
         if self.claim in ("condition", "decision"):
             return f"{name} never {change} {where}"
+        rest = (
+            "few other signs in its layer change" if clause.omega else "the rest of its layer keeps its signs"
+        )
         if self.claim in ("tied", "not alone"):
-            others = "so few others of its layer" if clause.omega else "no other sign of its layer"
-            return f"{name} never {change} with {others} changing, {where}"
+            return f"{name} never {change} {where} while {rest}"
         assert self.other and criterion.decision.change
-        condition = f"{self.feature.layer} {change}" if criterion.whole_layer else f"{name} {change} as asked"
-        return f"{_named(self.other)} never {criterion.decision.change.describe()} while {condition}, {where}"
+        condition = (
+            f"{self.feature.layer} {change}" if criterion.whole_layer else f"{name} {change} and {rest}"
+        )
+        return f"{_named(self.other)} never {criterion.decision.change.describe()} {where} while {condition}"
 
     def _evidence(self, criterion: Criterion) -> str:
         if self.claim == "tied" and self.other:

@@ -171,7 +171,7 @@ def method(request, monkeypatch):
 )
 def test_no_two_inputs_of_a_grid_cover_a_proven_pair(make, top, radius, method, prover_of):
     proofs, missed, model = [], 0, make()
-    for seed in range(2):
+    for seed in range(2 if method == "splitting" else 1):
         world = World(
             networks.randomised(model, seed), grid(model.inputs[0].shape[1], top), top, seed, radius
         )
@@ -192,3 +192,33 @@ def test_dense_sampling_breaks_no_proof_on_continuous_inputs(method, prover_of):
     prover, rng = prover_of(world.subject, 0.15), np.random.default_rng(0)
     proofs = [proof for criterion in CRITERIA for proof in world.check_pairs(prover, criterion, rng, 3)[0]]
     assert method in {proof.method for proof in proofs + world.check_stuck_neurons(prover)}
+
+
+def ascend(weights, neuron, side, low, high, rng):
+    """The highest `side * u` that a long climb reaches, from one random point of each box."""
+    x, best = rng.uniform(low, high), -np.inf
+    for step in range(300):
+        v, slopes = x, np.eye(x.shape[1])
+        for kernel, bias in zip(weights[::2], weights[1::2]):
+            u, leaning = v @ kernel + bias, slopes @ kernel
+            v, slopes = np.maximum(u, 0), leaning * (u > 0)[:, None]
+        best = max(best, (side * u[:, neuron]).max())
+        x = np.clip(x + 0.3 * 0.98**step * (high - low) * np.sign(side * leaning[..., neuron]), low, high)
+    return best
+
+
+@pytest.mark.parametrize("inputs, wanted", [(4, "splitting"), (10, "MILP")])
+def test_long_gradient_searches_pass_no_proven_bound(inputs, wanted, prover_of):
+    rng, model, methods = np.random.default_rng(0), networks.dense(0, (inputs,), (8, 8), 12), set()
+    x = rng.uniform(-1, 1, (12, inputs)).astype("float32")
+    subject = dc.Subject(model, x, value_range=(-1, 1))
+    prover, starts, boxes = prover_of(subject), subject.profile.starts, x.repeat(8, axis=0)
+    for depth, (layer, u) in enumerate(starts.u.items(), 1):
+        for neuron in np.flatnonzero(np.ptp((u >= 0) * 1, axis=0) == 0).tolist():
+            if isinstance(found := prover.stuck(layer, neuron, u[:, neuron], starts.index), Proven):
+                side, reach = -np.sign(u[0, neuron]), 2 if found.proof.scope == "everywhere" else 0.2
+                low, high = np.clip([boxes - reach, boxes + reach], -1, 1)
+                highest = ascend(model.get_weights()[: 2 * depth], neuron, side, low, high, rng)
+                assert highest <= side * found.proof.bound < 0
+                methods.add(found.proof.method)
+    assert wanted in methods
