@@ -123,7 +123,10 @@ def _is_same(old: Witness, new: Witness) -> bool:
 def _blocks_again(suite: Tally, subject: Subject) -> list[Block]:
     """Format 1 kept only the options. They are trusted if they choose every pair that has a result."""
     selection = PairSelection(**{field.name: suite.options[field.name] for field in fields(PairSelection)})
-    blocks = list(selection.blocks(subject, suite.criterion))
+    try:
+        blocks = list(selection.blocks(subject, suite.criterion))
+    except InputError:  # its layers are no longer adjacent
+        return []
     if [Total.of(block)[:4] for block in blocks] != [total[:4] for total in suite.totals]:
         return []
     if selection.top_k:

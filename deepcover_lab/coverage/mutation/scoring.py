@@ -2,9 +2,9 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -101,7 +101,7 @@ def mutation_score(
     with contextlib.suppress(KeyboardInterrupt), progress_bar(progress, "Faults", "mutants", mutants) as bar:
         for mutant in draw_mutants(subject.runner.model, mutants, np.random.default_rng([seed, 1])):
             faulty = replace(subject.runner, model=mutant.of(subject.runner.model))
-            caught = [tests.catch(faulty, cancelled) for tests in (own, plain)]
+            caught = _catches([own, plain], faulty, cancelled)
             if cancelled():
                 break
             tried.append((mutant, caught))
@@ -112,27 +112,34 @@ def mutation_score(
     return so_far()
 
 
-class LabelledInputs:
-    """Those nearest to another label come first, so that most mutants are caught by the first batch."""
+class Tests(NamedTuple):
+    x: Array
+    labels: Array
 
-    def __init__(self, runner: Runner, x: Array, labels: Array) -> None:
+    @classmethod
+    def narrowest_first(cls, runner: Runner, x: Array, labels: Array) -> "Tests":
+        """By the label's lead, so that most mutants are caught by the first batch."""
         head = runner.head
         leads = [head.lead(u[head.layer], labels[rows])[0] for rows, u in runner.batches(x, [head.layer])]
         order = np.argsort(np.concatenate(leads))
-        self.x, self._labels = x[order], labels[order]
-
-    def catch(self, faulty: Runner, cancelled: Callable[[], bool]) -> bool:
-        for first in range(0, len(self.x), faulty.model.batch):
-            rows = slice(first, first + faulty.model.batch)
-            u = faulty.values(self.x[rows], [faulty.head.layer])[faulty.head.layer]
-            if (faulty.head.labels(u) != self._labels[rows]).any() or cancelled():
-                return True
-        return False
+        return cls(x[order], labels[order])
 
 
-def _test_sets(
-    subject: Subject, suite: Suite, rng: np.random.Generator
-) -> tuple[LabelledInputs, LabelledInputs]:
+def _catches(sets: Sequence[Tests], faulty: Runner, cancelled: Callable[[], bool]) -> list[bool]:
+    """For each set. They share each batch, since a model runs a whole one however few inputs it gets."""
+    caught, done = [False] * len(sets), 0
+    while (
+        left := [n for n, tests in enumerate(sets) if not caught[n] and done < len(tests.x)]
+    ) and not cancelled():
+        rows = slice(done, done := done + max(1, faulty.model.batch // len(left)))
+        parts = [sets[n].x[rows] for n in left]
+        u = faulty.values(np.concatenate(parts), [faulty.head.layer])[faulty.head.layer]
+        for n, labels in zip(left, np.split(faulty.head.labels(u), np.cumsum([*map(len, parts)]))):
+            caught[n] = bool((labels != sets[n].labels[rows]).any())
+    return caught
+
+
+def _test_sets(subject: Subject, suite: Suite, rng: np.random.Generator) -> tuple[Tests, Tests]:
     if not isinstance(suite, Suite):
         raise InputError(f"Pass a suite from generate, measure or load_suite, not a {type(suite).__name__}.")
     if not subject.head.classes:
@@ -143,6 +150,6 @@ def _test_sets(
         raise InputError("The suite has no input that the model labels rightly, so it can catch no fault.")
     drawn = rng.permutation(right)[: is_right.sum()]
     return (
-        LabelledInputs(subject.runner, suite.rows[is_right], suite.truth[is_right]),
-        LabelledInputs(subject.runner, subject.samples.x[drawn], subject.truth[drawn]),
+        Tests.narrowest_first(subject.runner, suite.rows[is_right], suite.truth[is_right]),
+        Tests.narrowest_first(subject.runner, subject.samples.x[drawn], subject.truth[drawn]),
     )
