@@ -115,6 +115,21 @@ def test_check_fails_when_a_right_label_is_lost_unless_the_user_sets_a_limit(run
     assert run("check", "run.npz", "swapped.keras", "--max", "relabelled=20")[0] == 0
 
 
+def test_more_effort_settles_the_pairs_of_a_dead_neuron(run):
+    model = dense(0, (4,), (3, 3))
+    model.get_layer("h1").bias.assign_add([-50, 0, 0])
+    model.save("dead.keras")
+    np.save("x.npy", normal(0, 60, (4,)))
+    command = ["generate", "dead.keras", "x.npy", "--goal", "closest", "--layers", "h1,h2", "-o", "run.npz"]
+    before = json.loads(run(*command, "--effort", 0, "--json")[1])
+    code, out, _ = run(*command, "--effort", 1, "--min", "uncoverable=3")
+    assert code == 0 == before["uncoverable"] and "uncoverable: h1[0] is never positive" in out
+    code, out, _ = run("report", "run.npz", "--json", "--min", "settled=100%", "--max", "open=9")
+    after = json.loads(out)
+    assert after["settled"] == (before["covered"] + after["uncoverable"]) / 9 > after["coverage"]
+    assert code == (after["open"] > 0) and sum(gap["pairs"] for gap in after["gaps"]) == 9 - after["covered"]
+
+
 def test_mutate_gives_the_librarys_score_beside_the_plain_one(run):
     run("generate", *CANCER, "--sample", 10, "--goal", "sensitive", "-o", "run.npz")
     score = dc.mutation_score(dc.example("cancer"), dc.load_suite("run.npz"), 40, 1)

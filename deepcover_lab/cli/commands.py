@@ -60,7 +60,7 @@ def run_measure(options: Namespace) -> int:
 
 def run_generate(options: Namespace) -> int:
     criterion, path = criterion_of(options), getattr(options, "out", None)
-    settings = given(options, *PAIRS, "goal", "radius", "starts", "method", "workers")
+    settings = given(options, *PAIRS, "goal", "radius", "starts", "method", "effort", "workers")
     warnings.simplefilter(
         "error", UnsavedWarning
     )  # unlike a notebook, a command has no other place for its work

@@ -154,6 +154,11 @@ def _searching(parser: Parser) -> None:
     add("--radius R", "the largest change of a value, as a share of its range (default: 0.1)", typed.number)
     add("--starts STARTS", "nearest (the default), or random to compare models")
     add("--method METHOD", "auto (the default), lp or gradient")
+    add(
+        "--effort N",
+        "the work for each proof; 0 tries none, and more retries the gaps (default: 1)",
+        typed.number,
+    )
     add("--fill SUITE", "keep this suite's witnesses, and search its gaps and those that miss --goal")
     add("--workers N", "processes to search with (default: all cores, where that pays)", int)
     add("--out -o SUITE", "save to this .npz file as it runs; the same command resumes")
