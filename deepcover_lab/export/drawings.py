@@ -15,6 +15,7 @@ from deepcover_lab.views.thumbnails import png_html
 
 MAP_SIDE, LARGEST_CELL = 720, 48  # pixels; enlarged here, since a printer would blur the cells
 RGBA = np.array([ImageColor.getcolor(colour, "RGBA") for colour in COLOURS.values()], np.uint8)
+RULE = (138, 143, 152, 64)
 WIDTH, HEIGHT = 300, 150
 
 
@@ -23,7 +24,7 @@ def map_html(cells: Cells) -> str:
     side = int(np.clip(MAP_SIDE // max(down, across), 1, LARGEST_CELL))
     pixels = RGBA[cells.codes.repeat(side, axis=0).repeat(side, axis=1)]
     if side > 5:
-        pixels[::side] = pixels[:, ::side] = 0
+        pixels[::side] = pixels[:, ::side] = pixels[-1] = pixels[:, -1] = RULE
     axes = f"conditions 0 to {across - 1} across, decisions 0 to {down - 1} down"
     name = escape(layers_name(*cells.total[:2]))
     return _figure(name, png_html(Image.fromarray(pixels), name), axes if cells.is_grid else cells.caption)

@@ -56,7 +56,11 @@ def _page(suite: Suite, most: int, mutation: MutationScore | None) -> str:
     return Template(PAGE).substitute(
         title=escape(f"{suite.criterion.name} coverage of {suite.metadata.name}"),
         lead=escape(suite.criterion.meaning),
-        figures=tables.STYLE + tables.headline_html(suite) + legend_html(suite) + findings.causes_html(suite),
+        figures=tables.STYLE
+        + tables.headline_html(suite)
+        + f"<p>{suite.coverage_note}</p>"
+        + legend_html(suite)
+        + findings.causes_html(suite),
         tested=_definitions(_tested(suite)),
         left_out="".join(f"<li>{escape(sentence)}</li>" for sentence in _left_out(suite)),
         table=tables.by_layer_html(suite),
@@ -89,6 +93,7 @@ def _left_out(suite: Suite) -> list[str]:
     options, used = suite.options, {name for total in suite.totals for name in total[:2]}
     unused = ", ".join(name for name in suite.metadata.layers if name not in used)
     sentences = {
+        "Only a random sample of the pairs was tested.": suite.all_pairs != suite.total,
         f"These layers are in no chosen pair: {unused}.": unused,
         f"Each decision was paired only with its {options.get('top_k')} strongest conditions.": options.get(
             "top_k"
@@ -98,7 +103,10 @@ def _left_out(suite: Suite) -> list[str]:
         f"No search went further than {options.get('radius')} of each value's range.": options.get("radius"),
         "Nothing was searched for or proven: only given inputs count.": suite.kind != "generate",
     }
-    return [*suite.notes, *(sentence for sentence, applies in sentences.items() if applies)]
+    return [
+        *(note for note in suite.notes if note != suite.coverage_note),
+        *(sentence for sentence, applies in sentences.items() if applies),
+    ]
 
 
 def _gaps(suite: Suite, panels: list[Cells]) -> str:

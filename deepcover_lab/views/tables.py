@@ -30,7 +30,8 @@ GLOSSARY = {
     "uncoverable": "Uncoverable: proven to have no witness. Open: neither that nor covered.",
     "decisive_share": "Decisive: the share of covered pairs in which the condition alone makes the decision's change.",
     "sensitive_share": "Sensitive: the share of generated witnesses whose x2 only just keeps its label.",
-    "adversarial_share": "Adversarial: the share of generated witnesses that change the label.",
+    "adversarial_share": "Adversarial, or label changes where the true label is not known: "
+    "the share of generated witnesses that change the label.",
     "median_distance": "Distance: the largest change of one value, as a share of its range.",
 }
 STYLE = f"<style>{Path(__file__).with_suffix('.css').read_text(encoding='utf-8')}</style>"
@@ -66,10 +67,16 @@ def suite_rows(suite: Suite) -> list[list[str]]:
 
     layers = suite.by_layer().to_dict("index")
     return [
-        ["layers", *(HEADINGS[name] for name in shown)],
+        ["layers", *(heading(suite, name) for name in shown)],
         *([layers_name(*names), *cells(figures)] for names, figures in layers.items()),
         ["all", *cells(suite.summary)],
     ]
+
+
+def heading(suite: Suite, figure: str) -> str:
+    """A change of label is adversarial only where the true label is known."""
+    is_vouched = figure != "adversarial_share" or suite.adversarial_inputs == suite.summary["error_inputs"]
+    return HEADINGS[figure] if is_vouched else "label changes"
 
 
 def layers_name(source: str, target: str) -> str:
@@ -109,20 +116,17 @@ def tiles_html(tiles: Iterable[tuple[str, str, str]]) -> str:
 
 def headline_html(suite: Suite) -> str:
     figures, shown = suite.summary, _figures_shown(suite)
-    sampled, interval = "sampled " * (suite.all_pairs != suite.total), suite.coverage_interval
-    ends = f" (95% interval {' to '.join(map(percent, interval))})" if interval else ""
+    sampled = "sampled " * (suite.all_pairs != suite.total)
     tiles = {
-        "coverage": (f"covered{ends}: {suite.covered:,} of {suite.total:,} {sampled}pairs", palette.NEGATIVE),
+        "coverage": (f"covered: {suite.covered:,} of {suite.total:,} {sampled}pairs", palette.NEGATIVE),
         "decisive_share": ("of those are decisive", palette.CONDITION),
         "sensitive_share": ("are sensitive", SENSITIVE),
         "adversarial_share": (_label_changes(suite), palette.ALERT),
         "decision_coverage": ("of the decisions are covered", palette.DECISION),
     }
-    drawn = [(_formatted(name, figures), *tile) for name, tile in tiles.items() if name in shown]
+    drawn = [(_large(name, figures), *tile) for name, tile in tiles.items() if name in shown]
     if suite.uncoverable:
-        drawn.insert(
-            1, (_formatted("settled", figures), "settled: covered, or proven uncoverable", UNCOVERABLE)
-        )
+        drawn.insert(1, (_large("settled", figures), "settled: covered, or proven uncoverable", UNCOVERABLE))
     return f"<div><b>{escape(title(suite))}</b></div>{tiles_html(drawn)}"
 
 
@@ -143,17 +147,20 @@ def _figures_shown(suite: Suite) -> list[str]:
 
 
 def _label_changes(suite: Suite) -> str:
-    """A change of label is an error only where the true label is known."""
     inputs, errors = suite.adversarial_inputs or 0, suite.summary["error_inputs"] or 0
     if errors == inputs:
         return f"are adversarial; distinct inputs: {inputs:,}"
     return f"change the label; distinct inputs: {inputs:,}, known to be wrong: {errors:,}"
 
 
-def _formatted(name: str, figures: Mapping[Any, Any]) -> str:
+def _large(name: str, figures: Mapping[Any, Any]) -> str:
+    return _formatted(name, figures, about="<small>about</small> ")
+
+
+def _formatted(name: str, figures: Mapping[Any, Any], about: str = "about ") -> str:
     if pd.isna(value := figures[name]):
         return "–"
     if name in ("pairs", "covered", "uncoverable", "open"):
         return f"{int(value):,}"
     is_estimate = name in ("coverage", "settled") and not pd.isna(figures["coverage_low"])
-    return f"{value:.3g}" if name == "median_distance" else "about " * is_estimate + percent(value)
+    return f"{value:.3g}" if name == "median_distance" else about * is_estimate + percent(value)

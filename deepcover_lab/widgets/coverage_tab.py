@@ -61,8 +61,8 @@ class CoverageTab(Tab):
         }
         buttons = list(self.buttons.values())
         buttons[0].button_style = "primary"
-        self.status = ui.HTML().add_class("dc-wide")
-        self.menu = ui.Dropdown(description="Run", layout={"width": "340px"})
+        self.status = ui.HTML(layout={"flex": "1 1 180px", "align_self": "center"})
+        self.menu = ui.Dropdown(description="Run", layout={"width": "290px"})
         self.on(self.menu, lambda: self._switch(self.menu.value))
         self.saved = SavedSuites(self, self._folder, self.open_suite)
         self.files = SaveBox(self._folder, lambda: self.menu.value, self.saved.look)
@@ -154,6 +154,7 @@ class CoverageTab(Tab):
             if self.comm is not None:
                 if run is not self.menu.value:
                     self._list(run)
+                    self.reveal(self.status, self.view.live)
                 self.view.draw(run)
                 self._say(f"Searching: {suite.remaining:,} pairs to go…", run)
 
@@ -173,20 +174,22 @@ class CoverageTab(Tab):
         scoring = partial(
             mutation_score, self.subject, run.suite, progress=seen, cancelled=self._stopped.is_set
         )
-        self._start_extra("Injecting faults…", lambda: seen(scoring()))
+        self._start_extra("Injecting faults…", lambda: seen(scoring()), self.view.score)
 
     def _plot(self, extra: Callable[..., Any], doing: str) -> None:
-        self.view.plot(None)
-        self._start_extra(
-            doing, lambda: self.view.plot(extra(self.subject, self.suite, self._stopped.is_set))
-        )
+        def job() -> None:
+            self.view.plot(extra(self.subject, self.suite, self._stopped.is_set))
 
-    def _start_extra(self, doing: str, job: Callable[[], object]) -> None:
+        self.view.plot(None)
+        self._start_extra(doing, job, self.view.extra_plot)
+
+    def _start_extra(self, doing: str, job: Callable[[], object], answer: ui.DOMWidget) -> None:
         """Its news goes beside its button, far from the status."""
 
         def told() -> None:
             job()
             self.view.news.clear()
+            self.reveal(answer)
 
         self.view.news.say(doing)
         self._start(doing, self.view.news.guard(told))
@@ -218,6 +221,8 @@ class CoverageTab(Tab):
         self._busy, offered, message = False, {"Generate": True, "Measure": True}, WELCOME
         if (run := self.menu.value) is not None:
             self._list(run)
+            if run.suite is not self.view.finished:
+                self.reveal(self.status, self.view.live)
             self.view.finish(run, f"{name_for(self.lab, 'lab')}.coverage.suite" if self.lab else "")
             suite, searched = run.suite, run.suite.kind == "generate"
             is_open = suite.complete and suite.covered + len(suite.uncoverable) < suite.total

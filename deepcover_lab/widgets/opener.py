@@ -24,7 +24,7 @@ FILES = {
     "Model": "path of a .keras, .h5 or .onnx file",
     "Data": "path: .npz, .npy, IDX, CSV or an image folder",
     "Labels": "optional, if the data file has none",
-    "Suite": "optional: a saved suite to open with them",
+    "Suite": "optional: a saved suite",
 }
 # For each option of Subject: its label, a hint, and how to read what was typed.
 OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
@@ -33,7 +33,7 @@ OPTIONS: dict[str, tuple[str, str, Callable[[str], Any]]] = {
     "first_label": ("First label", "1 if the labels count from 1", int),
     "class_names": ("Class names", "in the model's order, with commas", names),
     "output": ("Output", "its name, if the model has several", str),
-    "head": ("Head", "classes, lowest (wins) or regression", str),
+    "head": ("Head", "classes, lowest (is the label) or regression", str),
     "scale": ("Scale", "1/255, one a channel with commas, or name=1/255; …", numbers),
     "offset": ("Offset", "added after scaling", numbers),
 }

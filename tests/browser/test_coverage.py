@@ -69,6 +69,7 @@ def test_a_sweep_outlasts_slips_and_a_restart_and_its_cells_open(open_notebook):
     notebook.restart()
     root = LabPage(notebook).root
     expect(root.locator("button:visible, select:visible, input:visible")).to_have_count(0)
+    expect(root).to_be_in_viewport()
     assert "Run this cell again" in root.evaluate("el => getComputedStyle(el, '::before').content")
 
     notebook.run_all()

@@ -170,15 +170,18 @@ def test_a_suite_is_replayed_before_the_lab_shows_it(subject):
 
 @pytest.mark.parametrize("seconds_a_pair", [1e-4, 0.004, 0.05, 0.4])
 def test_a_first_sweep_is_sized_to_be_short_whatever_a_pair_costs(seconds_a_pair):
-    now, layers, size = [0.0], 3, 5000
+    now, layers, size, overhead = [0.0], 3, 5000, 0.2
 
     def sweep(sample, progress, cancelled):
         progress(None)
+        now[0] += overhead
         for _ in range(layers * sample):
             if cancelled():
                 return SimpleNamespace(complete=False)
             now[0] += seconds_a_pair
-        return SimpleNamespace(complete=True, totals=[SimpleNamespace(pairs=sample, all_pairs=size)] * layers)
+        return SimpleNamespace(
+            complete=True, total=layers * sample, totals=[SimpleNamespace(all_pairs=size)] * layers
+        )
 
     sample = short_sample(sweep, bool, lambda: now[0])
     seconds = now[0] + layers * (sample or size) * seconds_a_pair

@@ -15,14 +15,14 @@ from deepcover_lab.lp.textbook import textbook
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import NotFound, Witness
 from deepcover_lab.views import palette
-from deepcover_lab.views.tables import layers_name
+from deepcover_lab.views.tables import heading, layers_name
 
 HEIGHT = 290
 DASHES = ("solid", "dashed", "dotted")
 SHARES = {
-    "coverage": ("coverage", palette.NEGATIVE),
-    "decisive_share": ("decisive", palette.CONDITION),
-    "adversarial_share": ("adversarial", palette.ALERT),
+    "coverage": palette.NEGATIVE,
+    "decisive_share": palette.CONDITION,
+    "adversarial_share": palette.ALERT,
 }
 
 
@@ -43,11 +43,8 @@ def blank_figure(title: str, x_label: str, y_label: str, tools: str = "", **opti
 
 
 def shares_of(suite: Suite) -> dict[str, tuple[str, str]]:
-    return {
-        key: SHARES[key]
-        for key in SHARES
-        if key != "adversarial_share" or suite.adversarial_share is not None
-    }
+    keys = [key for key in SHARES if key != "adversarial_share" or suite.adversarial_share is not None]
+    return {key: (heading(suite, key), SHARES[key]) for key in keys}
 
 
 def distance_curve(suite: Suite) -> tuple[Array, Array]:
@@ -105,7 +102,7 @@ def top_k_figure(all_pairs: Suite, top_k: Suite) -> Any:
         f"{name} ({suite.total:,})": (np.array([suite.summary[key] for key in keys], float), colour)
         for name, suite, colour in zip(names, (all_pairs, top_k), palette.SERIES)
     }
-    return _shares("All pairs against the strongest", [SHARES[key][0] for key in keys], series)
+    return _shares("All pairs against the strongest", [heading(all_pairs, key) for key in keys], series)
 
 
 def lp_sizes_figure(witnesses: Iterable[Witness | NotFound]) -> Any:

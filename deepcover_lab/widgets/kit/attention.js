@@ -13,6 +13,21 @@ function keepInside(event) {
   if (event.type === "keydown" ? !savesNotebook : event.shiftKey) event.stopPropagation();
 }
 
+// Without its kernel a lab shrinks to one line, which would leave the page scrolled far past it.
+function keepInView(lab) {
+  let wasInView;
+  const observer = new IntersectionObserver(([{ isIntersecting }]) => {
+    wasInView = isIntersecting;
+  });
+  observer.observe(lab);
+  new MutationObserver((_, watcher) => {
+    if (!lab.classList.contains("jupyter-widgets-disconnected")) return;
+    if (wasInView) lab.scrollIntoView({ block: "center" });
+    observer.disconnect();
+    watcher.disconnect();
+  }).observe(lab, { attributeFilter: ["class"] });
+}
+
 // Once a page. `action.lab` is the lab that the user last touched, until they scroll or go elsewhere.
 function watchPage() {
   const page = { action: {} };
@@ -21,6 +36,7 @@ function watchPage() {
     page.action = { lab };
     if (!lab) return;
     lab.addEventListener("keydown", keepInside);
+    if (lab !== page.touched) keepInView((page.touched = lab));
     lab.addEventListener("mousedown", keepInside);
     lab.tabIndex = -1; // or a click on text or a tab leaves the focus on the cell, where keys are commands
     if (type === "pointerdown" && !lab.contains(document.activeElement)) lab.focus({ preventScroll: true });

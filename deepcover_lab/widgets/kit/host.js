@@ -101,6 +101,7 @@ class HostView {
   }
 
   send(message, buffers = []) {
+    if (this.el.closest(".jupyter-widgets-disconnected")) return; // the kernel is gone
     this.widget.send({ ...message, view: this.id }, undefined, buffers);
   }
 

@@ -52,18 +52,18 @@ class SweepControls(Form):
         layers = menu("layers", self._subject.adjacent, " → ".join)
         samples = [("auto", SHORT), *menu("sample", sorted(SAMPLES), "{:,}".format)]
         top_k = Field(
-            "Conditions", chosen["top_k"], 85, TOP_K, menu("top_k", sorted(TOP_KS), "top {}".format)
+            "Conditions", chosen["top_k"], 78, TOP_K, menu("top_k", sorted(TOP_KS), "top {}".format)
         )
         self.show(
             {
                 "criterion": self._criteria.field(criterion),
-                "goal": Field("Goal", chosen["goal"], 112, options=GOALS),
-                "layers": Field("Layers", chosen["layers"], 170, options=layers),
-                "sample": Field("Pairs a layer", chosen["sample"], 90, SAMPLE, samples),
+                "goal": Field("Goal", chosen["goal"], 100, options=GOALS),
+                "layers": Field("Layers", chosen["layers"], 124, options=layers),
+                "sample": Field("Pairs a layer", chosen["sample"], 80, SAMPLE, samples),
                 **({} if criterion.whole_layer else {"top_k": top_k}),
                 **option_fields(criterion),
                 "radius": radius_field(chosen["radius"]),
-                "starts": Field("Starting inputs", chosen["starts"], 96, options=STARTS),
+                "starts": Field("Starting inputs", chosen["starts"], 92, options=STARTS),
             }
         )
         self.meaning.value = f"<small><b>{criterion.name}</b>: {escape(criterion.meaning)}</small>"

@@ -18,8 +18,8 @@ class SavedSuites(ui.Box):
 
     def __init__(self, tab: Tab, folder: Path, on_open: Callable[[Path], object]) -> None:
         self._tab, self._folder, self._finder = tab, folder, tab.new_worker()
-        self.menu = ui.Dropdown(description="Saved suites of this model", layout={"width": "230px"})
-        self.path = ui.Text(description="Or a path", placeholder="suite.npz", layout={"width": "150px"})
+        self.menu = ui.Dropdown(description="Saved suites of this model", layout={"width": "200px"})
+        self.path = ui.Text(description="Or a path", placeholder="suite.npz", layout={"width": "130px"})
         self.button = tab.button("Open suite", lambda: on_open(self._chosen()), icon="folder-open")
         tab.on(self.menu, lambda: setattr(self.path, "value", ""))
         super().__init__([self.menu, self.path, self.button], _dom_classes=["dc-controls"])

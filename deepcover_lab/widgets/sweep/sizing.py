@@ -9,13 +9,14 @@ from deepcover_lab.coverage.suite import Suite
 
 SECONDS, TRIAL_SECONDS = 10.0, 3.0  # in all, and of those for the trials
 FEWEST, GROWTH = 2, 4
+NEARLY_ALL = 0.75  # a whole map is worth a little more time
 
 
 def short_sample(
     sweep: Callable[..., Suite], stopped: Callable[[], bool], clock: Callable[[], float] = time.monotonic
 ) -> int | None:
     """Times ever larger samples, and scales up the last that ends. None stands for all pairs."""
-    began, sample, affordable = clock(), FEWEST, float(FEWEST)
+    began, sample, affordable, before = clock(), FEWEST, float(FEWEST), 0.0
 
     def is_over() -> bool:
         return stopped() or clock() - began > TRIAL_SECONDS
@@ -24,13 +25,17 @@ def short_sample(
         trial, seconds = _timed(sweep, clock, sample=sample, cancelled=is_over)
         if not trial.complete:
             break
-        left = SECONDS - (clock() - began)
-        affordable = max(sample, sample * left / max(seconds, 1e-3))
-        if all(total.pairs * affordable / sample >= (total.all_pairs or 0) for total in trial.totals):
+        # A small sweep is mostly overhead, so go by the time that it added; but noise must not make that nothing.
+        rate = max((seconds - before) / (1 - 1 / GROWTH) if before else seconds, seconds / 3, 1e-3) / sample
+        affordable = sample + max(0, SECONDS - (clock() - began) - seconds) / rate
+        if (
+            NEARLY_ALL * sum(total.all_pairs or 0 for total in trial.totals)
+            <= trial.total * affordable / sample
+        ):
             return None
-        if GROWTH * seconds > TRIAL_SECONDS - (clock() - began):
+        if clock() - began + seconds + rate * sample * (GROWTH - 1) > TRIAL_SECONDS:
             break
-        sample *= GROWTH
+        sample, before = sample * GROWTH, seconds
     step = 10 ** math.floor(math.log10(affordable))
     return int(affordable // step * step)
 

@@ -32,7 +32,7 @@ class SuiteView(ui.VBox):
     ) -> None:
         self._run: Run | None = None
         self.map: CoverageMap
-        self._finished: Suite | None = None
+        self.finished: Suite | None = None
         self._on_pick, self._files = on_pick, files
         self.picked, self.news = style.MessageBox(), style.MessageBox()
         self._headline, self._causes, self._table, self.score, self._name = (ui.HTML() for _ in range(5))
@@ -40,16 +40,16 @@ class SuiteView(ui.VBox):
         self.pairs = PairList(panel, on_pick)
         self.gallery = Gallery("Inputs that change the label", self._card, on_pick, PAGE, CARD_WIDTH)
         self._settled = ui.VBox([self._causes, style.controls(self.pairs, self.pairs.button)])
-        self._live = style.card("", self._headline, self._map_host, self._settled, self.picked)
+        self.live = style.card("", self._headline, self._map_host, self._settled, self.picked)
         figures = style.card("", self._table, self._plots, extras, self.news, self.score, self.extra_plot)
         self._final = ui.VBox([style.card("", files, self._name), figures, self.gallery])
-        super().__init__([self._live, self._final])
-        for part in (self._live, self._final):
+        super().__init__([self.live, self._final])
+        for part in (self.live, self._final):
             style.set_visible(part, False)
 
     def draw(self, run: Run) -> None:
         """The suite so far."""
-        suite, self._finished = run.suite, None
+        suite, self.finished = run.suite, None
         if run is self._run:
             with self._map_host.hold():
                 self.map.update(suite)
@@ -59,12 +59,12 @@ class SuiteView(ui.VBox):
         self._headline.value = tables.section(
             tables.headline_html(suite) + tables.notes_html(suite) + legend_html(suite, HINT)
         )
-        for part in (self._live, self._settled, self._final):
-            style.set_visible(part, part is self._live)
+        for part in (self.live, self._settled, self._final):
+            style.set_visible(part, part is self.live)
 
     def finish(self, run: Run, expression: str) -> None:
         """`expression` gives the suite in Python."""
-        if (suite := run.suite) is self._finished:
+        if (suite := run.suite) is self.finished:
             return
         self.draw(run)
         self.draw_score(run)
@@ -84,7 +84,7 @@ class SuiteView(ui.VBox):
         style.set_visible(self.gallery, suite.adversarial_share is not None)
         for part in (self._settled, self._final):
             style.set_visible(part, True)
-        self._finished = suite
+        self.finished = suite
 
     def draw_score(self, run: Run) -> None:
         self.score.value = "" if run.score is None else tables.section(findings.mutation_html(run.score))
