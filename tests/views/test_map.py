@@ -89,7 +89,7 @@ def test_a_thinned_map_keeps_every_witness_and_says_how_many_gaps_it_leaves_out(
 
 def test_a_dead_neuron_is_the_first_cause_and_the_report_lists_every_gap(subject, tmp_path):
     suite = dc.generate(subject, layers=["last", "hidden"], goal="closest", workers=1, progress=False)
-    assert "hidden[0] is " in causes_html(suite).split("</li>")[0]
+    assert "hidden[0] is never positive" in causes_html(suite).split("</li>")[0]
     page = dc.write_report(suite, tmp_path / "report.html", witnesses=0).read_text(encoding="utf-8")
     listed = set()
     for text in re.findall(r"class='pairs'>(.*?)<", page):

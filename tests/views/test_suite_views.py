@@ -1,9 +1,12 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import deepcover_lab as dc
+from deepcover_lab.models.keras.backend import keras
+from deepcover_lab.views.subject import title_html
 from deepcover_lab.views.tables import suite_html, suite_rows
 
 
@@ -68,3 +71,14 @@ def test_a_samples_coverage_is_shown_as_an_estimate_with_its_interval(suite):
     assert suite_rows(suite)[-1][suite_rows(suite)[0].index("coverage")].startswith("about ")
     assert f"95% interval {low:.2%} to " in suite_html(suite) and low < high
     assert len(dc.plot_map(suite).model.children[0].children) == len(suite.totals)
+
+
+def test_what_no_criterion_sees_shows_in_the_title_the_summary_and_the_report(tmp_path):
+    keras.utils.set_random_seed(0)
+    layers = [keras.layers.GRU(2, name="memory"), keras.layers.Dense(3, "relu"), keras.layers.Dense(2)]
+    x = np.random.default_rng(0).normal(size=(9, 3, 2)).astype("f4")
+    subject = dc.Subject(keras.Sequential([keras.Input((3, 2)), *layers]), x)
+    suite = dc.measure(subject)
+    report = dc.write_report(suite, tmp_path / "report.html").read_text(encoding="utf-8")
+    for page in (title_html(subject), suite_html(suite), report):
+        assert re.search(r"memory\S* \(6[78]", page)  # 36 of its 53 weights

@@ -91,6 +91,17 @@ def test_gaps_are_tried_again_with_a_larger_radius_and_stop_forgets_nothing(tab)
     assert pairs(narrow.witnesses) < pairs(tab.suite.witnesses) and tab.runs[0].suite is narrow
 
 
+def test_proving_harder_settles_more_in_the_same_run():
+    toy = dc.example("toy")
+    tab = CoverageTab(toy)
+    tab.open_suite(dc.generate(toy, radius=0.01, goal="closest", effort=0, workers=1, progress=False))
+    assert tab.wait(300) and tab.suite.not_found and not tab.suite.uncoverable
+    press(tab, "Prove harder")
+    assert tab.suite.uncoverable and (tab.suite.options["effort"], len(tab.runs)) == (10, 1)
+    assert f"<b>{len(tab.suite.uncoverable)} uncoverable</b>" in tab.view._headline.value
+    tab.close()
+
+
 def test_a_filled_measurement_does_not_put_its_own_inputs_under_the_radius(tab):
     tab.controls.set(sample=20)
     press(tab, "Measure")

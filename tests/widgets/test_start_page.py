@@ -84,6 +84,11 @@ def test_a_poor_scale_is_questioned_can_be_kept_and_is_changed_with_the_same_fil
     assert page.lab.subject.accuracy > 0.95 > poor and len(page.labs) == 1
 
 
+def test_an_onnx_file_opens(page, shared):
+    files = {"Model": shared / "models/onnx/acasxu_1_1.onnx", "Data": shared / "data/acasxu_uniform.npz"}
+    assert enter(page, files, head="lowest") == "" and page.lab.subject.head.kind == "lowest"
+
+
 def test_a_suite_is_recognised_and_opens_with_its_example(page):
     dc.measure(dc.example("toy")).save("saved.npz")
     assert "is a saved suite" in enter(page, {"Data": "saved.npz"})
