@@ -32,7 +32,8 @@ class Scaling:
     def __call__(self, x: Array) -> Array:
         precision = np.result_type(x.dtype, self.dtype)
         scaled = x.reshape(-1, len(self.scale)) * self.scale.astype(precision)
-        scaled += self.offset.astype(precision)
+        if self.offset.any():
+            scaled += self.offset.astype(precision)
         return scaled.astype(self.dtype, copy=False)
 
 

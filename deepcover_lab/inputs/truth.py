@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from deepcover_lab.inputs.samples import Samples
 from deepcover_lab.network.arrays import Array, chunks
 
 TRIED_ROWS = 64
+HASHED_VALUES = 2**18  # at a time, to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,7 @@ class KnownLabels:
             return self._by_oracle(self.oracle, x)
         if self.y is None:
             return np.full(len(x), NO_LABEL)
-        return np.array([self._by_equal_rows(self.y, row) for row in x], int)
+        return self._by_equal_rows(x)
 
     def check_oracle(self) -> None:
         """One that numbers its classes otherwise than `y` would make every label wrong."""
@@ -58,25 +59,39 @@ class KnownLabels:
         except InputError as error:
             raise InputError(Option("oracle"), " gave labels that cannot be read. ", *error.args) from None
 
-    def _by_equal_rows(self, y: Array, row: Array) -> int:
-        """Equal rows with different labels vouch for none."""
-        alike = self._rows_by_hash.get(self._hash(row), ())
-        labels = {int(y[number]) for number in alike if np.array_equal(self.samples.flat[number], row)}
-        return labels.pop() if len(labels) == 1 else NO_LABEL
+    def _by_equal_rows(self, x: Array) -> Array:
+        keys, numbers, labels = self._index
+        flat, found = self.samples.flat, np.full(len(x), NO_LABEL)
+        for rows in chunks(x, HASHED_VALUES):
+            asked = _hashes(x[rows], flat.dtype)
+            places = np.searchsorted(keys, asked).clip(max=len(keys) - 1)
+            hits = np.flatnonzero(keys[places] == asked)
+            hits = hits[(flat[numbers[places[hits]]] == x[rows][hits]).all(axis=1)]
+            found[rows][hits] = labels[places[hits]]
+        return found
 
     @cached_property
-    def _rows_by_hash(self) -> dict[int, list[int]]:
-        """Of rows that are the same in content and label, only the first."""
-        found: dict[int, dict[int, int]] = {}
-        for number, (row, label) in enumerate(zip(self.samples.flat, np.asarray(self.y).tolist())):
-            found.setdefault(self._hash(row), {}).setdefault(label, number)
-        return {key: list(by_label.values()) for key, by_label in found.items()}
+    def _index(self) -> tuple[Array, Array, Array]:
+        """The distinct rows' hashes in order, their numbers and their labels. Equal rows that disagree have none."""
+        flat, y = self.samples.flat, np.asarray(self.y)
+        hashes = np.concatenate([_hashes(flat[rows], flat.dtype) for rows in chunks(flat, HASHED_VALUES)])
+        keys, numbers, places = np.unique(hashes, return_index=True, return_inverse=True)
+        labels = y[numbers]
+        labels[places[y != labels[places]]] = NO_LABEL
+        return keys, numbers, labels
 
-    def _hash(self, row: Array) -> int:
-        with np.errstate(invalid="ignore", over="ignore"):
-            return hash(
-                (row.astype(self.samples.flat.dtype, copy=False) + 0).tobytes()
-            )  # + 0 turns -0 into 0
+
+def _hashes(x: Array, dtype: np.dtype) -> Array:
+    """Each row's 32-bit words times random 64-bit numbers, summed. Two rows all but never share one."""
+    words = np.zeros((len(x), -(-x.shape[1] * dtype.itemsize // 4)), np.uint32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        words.view(dtype)[:, : x.shape[1]] = x + 0 if x.dtype.kind == "f" else x  # + 0 turns -0 into 0
+    return np.einsum("ij,j->i", words, _multipliers(words.shape[1]))
+
+
+@cache
+def _multipliers(count: int) -> Array:
+    return np.random.default_rng(0).integers(2**64, size=count, dtype=np.uint64)
 
 
 def ask_oracle(oracle: Callable[[Any], Any], samples: Samples, head: Head, x: Array) -> Labels:

@@ -11,7 +11,7 @@ from deepcover_lab.inputs.domain import LEVELS
 from deepcover_lab.inputs.grids import ENOUGH_ROWS, are_multiples, is_eight_bit
 from deepcover_lab.network.arrays import Array, Shape, is_channels_first
 
-STUDIED_VALUES = 2**22
+STUDIED_VALUES = 2**17
 MIN_SIDE, MIN_FLAT_SIDE, LARGE_SIDE = 4, 8, 16
 ALIKE = 0.1  # of the whole span: what each value, or channel, must span to be in the same units
 SMOOTH = 0.2  # how much better neighbouring pixels correlate than any two
