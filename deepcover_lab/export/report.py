@@ -13,6 +13,7 @@ from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.summary import percent
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.export import drawings
+from deepcover_lab.results import NotFound, Uncoverable
 from deepcover_lab.views import tables
 from deepcover_lab.views.subject import scaling_text
 from deepcover_lab.views.suite import cards, charts, findings
@@ -111,7 +112,12 @@ def _left_out(suite: Suite) -> list[str]:
 
 def _gaps(suite: Suite, panels: list[Cells]) -> str:
     groups = [
-        (str(gap.status), len(gap.results), gap.reason, [(r.condition, r.decision) for r in gap.results])
+        (
+            _status(gap.results[0]),
+            len(gap.results),
+            gap.reason,
+            [(r.condition, r.decision) for r in gap.results],
+        )
         for gap in suite.gaps()
     ]
     if count := suite.total - len(suite.outcomes):
@@ -124,6 +130,10 @@ def _gaps(suite: Suite, panels: list[Cells]) -> str:
         for status, count, reason, pairs in groups
     )
     return entries or "<p>There are none: every chosen pair is covered.</p>"
+
+
+def _status(gap: NotFound) -> str:
+    return f"{gap.status} {gap.scope}, by {gap.method}" if isinstance(gap, Uncoverable) else gap.status
 
 
 def _witnesses(suite: Suite, most: int) -> str:
