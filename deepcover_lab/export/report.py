@@ -13,7 +13,7 @@ from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.summary import percent
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.export import drawings
-from deepcover_lab.results import NotFound, Uncoverable
+from deepcover_lab.results import Gap, Uncoverable
 from deepcover_lab.views import tables
 from deepcover_lab.views.subject import scaling_text
 from deepcover_lab.views.suite import cards, charts, findings
@@ -113,7 +113,7 @@ def _left_out(suite: Suite) -> list[str]:
 def _gaps(suite: Suite, panels: list[Cells]) -> str:
     groups = [
         (
-            _status(gap.results[0]),
+            _status(gap),
             len(gap.results),
             gap.reason,
             [(r.condition, r.decision) for r in gap.results],
@@ -132,8 +132,9 @@ def _gaps(suite: Suite, panels: list[Cells]) -> str:
     return entries or "<p>There are none: every chosen pair is covered.</p>"
 
 
-def _status(gap: NotFound) -> str:
-    return f"{gap.status} {gap.scope}, by {gap.method}" if isinstance(gap, Uncoverable) else gap.status
+def _status(gap: Gap) -> str:
+    proofs = sorted({f"{r.scope}, by {r.method}" for r in gap.results if isinstance(r, Uncoverable)})
+    return f"{gap.status} {'; '.join(proofs)}".strip()
 
 
 def _witnesses(suite: Suite, most: int) -> str:
