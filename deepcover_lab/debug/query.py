@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from deepcover_lab.errors import InputError, check_choice, check_number
 from deepcover_lab.inputs.layout import flatten
 from deepcover_lab.lp.modelling import solver_named
 from deepcover_lab.network.arrays import Array
+from deepcover_lab.proofs.settling import MOST_EFFORT
 from deepcover_lab.results import Outcome, Witness
 from deepcover_lab.search.confirm import reconfirm
 from deepcover_lab.search.goals import GOALS
@@ -23,6 +25,10 @@ from deepcover_lab.subject import Subject
 
 LARGE_OMEGA = 0.005
 OPENING_TRIES = 6
+
+Early = Callable[
+    ["Query", Witness], object
+]  # hears of each witness while the search goes on for a better one
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +42,7 @@ class Query:
     method: str = "auto"
     solver: str = "glpk"
     constraints: Callable[[Any], Any] | None = None
+    effort: float = 1
     set_aside: Feature | None = None  # the last condition that was not a whole layer
 
     @classmethod
@@ -68,6 +75,8 @@ class Query:
         check_choice("goal", new.goal, GOALS)
         check_choice("method", new.method, METHODS)
         check_number("radius", new.radius, above=0, at_most=1)
+        if new.effort != 0:
+            check_number("effort", new.effort, above=0, at_most=MOST_EFFORT)
         if "solver" in changes:
             solver_named(new.solver)
         if new.start is not None:
@@ -92,10 +101,13 @@ class Query:
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in NAMES[3:]}
 
-    def search(self, subject: Subject, cancelled: Callable[[], bool]) -> Outcome:
-        return cover(
-            subject, self.criterion, self.condition, self.decision, **self.options, cancelled=cancelled
-        )
+    def search(
+        self, subject: Subject, cancelled: Callable[[], bool], early: Early
+    ) -> tuple["Query", Outcome]:
+        """A small model's searches end so soon that an early witness would only flicker."""
+        on_found = partial(early, self) if subject.network.neurons > FEW_NEURONS else None
+        pair = self.criterion, self.condition, self.decision
+        return self, cover(subject, *pair, **self.options, on_found=on_found, cancelled=cancelled)
 
     def code(self, dc: str = "dc", subject: str = "subject", lab: Callable[[], str] = lambda: "lab") -> str:
         """The call that `search` makes, with these names for the package, the subject and the lab."""
@@ -110,12 +122,14 @@ class Query:
                 arguments.append(f"{name}={value!r}")
         return f"{dc}.cover({', '.join(arguments)})"
 
-    def opening(self, subject: Subject, cancelled: Callable[[], bool]) -> tuple["Query", Outcome]:
+    def opening(
+        self, subject: Subject, cancelled: Callable[[], bool], early: Early
+    ) -> tuple["Query", Outcome]:
         """A pair of the same layers to open on, with its result. Where searches are slow, any witness will do."""
         tried, wanted = [], 1 if subject.network.neurons > FEW_NEURONS else None
         for query in self._promising(subject):
-            tried.append((query, result := query.search(subject, cancelled)))
-            if cancelled() or all(_merits(result)[:wanted]):
+            tried.append(query.search(subject, cancelled, early))
+            if cancelled() or all(_merits(tried[-1][1])[:wanted]):
                 break
         return max(tried, key=lambda both: _merits(both[1]))
 

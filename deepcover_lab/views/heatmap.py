@@ -1,7 +1,7 @@
 """Layers' values as heatmaps: a row for each layer, a panel for each set of values."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,10 +12,10 @@ from bokeh.models import (
     CustomJSHover,
     HoverTool,
     Image,
+    Line,
     LinearColorMapper,
     Quad,
     Scatter,
-    Segment,
 )
 
 from deepcover_lab.criteria.changes import flips
@@ -77,14 +77,14 @@ class Heatmap:
         self._panels = source(
             "name", "numbers", "left", "top", "cell", "shape", "channels_first", "meaning", name="panels"
         )
-        self._rules = source("x0", "y0", "x1", "y1")
+        self._rules = source("x", "y")
         self._dots = source("x", "y", "colour")
         self._marks = source("top", "bottom", "left", "right", "colour", "width", name="marks")
 
         colours = LinearColorMapper(palette=PALETTE, low=-0.5, high=len(PALETTE) - 0.5)
         image = Image(image="image", x="x", y="y", dw="dw", dh="dh", color_mapper=colours)
         cells = plot.add_glyph(self._images, image)
-        rule = Segment(x0="x0", y0="y0", x1="x1", y1="y1", line_color="white", line_width=2, tags=["paper"])
+        rule = Line(x="x", y="y", line_color="white", line_width=2, tags=["paper"])
         plot.add_glyph(self._rules, rule)
         plot.add_glyph(self._dots, Scatter(x="x", y="y", size=6, fill_color="colour", line_color=None))
         plot.add_glyph(self._marks, Quad(**EDGES, fill_color=None, line_color="colour", line_width="width"))
@@ -193,7 +193,7 @@ class Heatmap:
         if windows == self._windows:
             return False
         self._windows = windows
-        fill(self._rules, [rule for window in windows if window.cell >= 8 for rule in _rules(window)])
+        fill(self._rules, [point for window in windows if window.cell >= 8 for point in _rules(window)])
         self.name_panels(self._titles)
         layers = [(w.mosaic.layer, w.numbers.copy(), (w.left, w.top, w.cell)) for w in windows]
         fill(self._panels, [(a.name, n, *at, list(a.shape), a.channels_first, "") for a, n, at in layers])
@@ -237,10 +237,11 @@ class Heatmap:
         self._on_pick(window.mosaic.layer.name, neurons.tolist(), adds)
 
 
-def _rules(window: Window) -> list[tuple]:
-    """The lines between the cells."""
-    _, rows, columns, cell, x, y = window
-    between_columns = [(x + i * cell, y, x + i * cell, y + len(rows) * cell) for i in range(1, len(columns))]
-    return between_columns + [
-        (x, y + i * cell, x + len(columns) * cell, y + i * cell) for i in range(1, len(rows))
-    ]
+def _rules(window: Window) -> Iterator[tuple[float, float]]:
+    """The lines between the cells, as one line with gaps, which is much quicker to paint."""
+    _, rows, columns, cell, left, top = window
+    right, bottom = left + len(columns) * cell, top + len(rows) * cell
+    for x in (left + i * cell for i in range(1, len(columns))):
+        yield from ((x, top), (x, bottom), (np.nan, np.nan))
+    for y in (top + i * cell for i in range(1, len(rows))):
+        yield from ((left, y), (right, y), (np.nan, np.nan))

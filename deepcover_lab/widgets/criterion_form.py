@@ -43,12 +43,6 @@ class CriterionMenu:
         return {"criterion": replace(chosen, omega=self._omega) if "omega" in chosen.options else chosen}
 
 
-def criterion_field(criterion: Criterion, omega: float) -> Field:
-    menu = CriterionMenu()
-    menu._omega = omega
-    return menu.field(criterion)
-
-
 def option_fields(criterion: Criterion) -> dict[str, Field]:
     return dict(_fields(criterion, lambda edited: {"criterion": edited}, criterion.name))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from deepcover_lab.debug.query import Query
 from deepcover_lab.debug.scene import Frame, Scene
-from deepcover_lab.results import NotFound, Obstacle
+from deepcover_lab.results import NotFound, Remedy, Witness
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import verdict
@@ -26,6 +26,7 @@ from deepcover_lab.widgets.kit.host import BokehHost
 from deepcover_lab.widgets.tabs import Tab
 
 MISSED = "No {} witness turned up for this pair. Try {}another pair."
+HARDER = 10  # times the effort
 
 
 class ExploreTab(Tab):
@@ -36,10 +37,12 @@ class ExploreTab(Tab):
         self.controls, self._menu = Form(self, lab.choose), CriterionMenu()
         self._signs = signs = Signs(self, self.guarded(self._pick), self._move)
         self._drawn: Scene | NotFound | Exception | None = None  # None while searching
+        self._early: Witness | None = None  # on show while its search goes on
         self.message = style.MessageBox().add_class("dc-status")
         self.message.say("Opening…")
         self.stop_button = self.button("Stop", self.worker.stop).add_class("dc-stop")
         self.again_button = self.button("Search again", lab.choose)
+        self.prove_button = self.button("Prove harder", lambda: lab.choose(effort=HARDER * lab.effort or 1))
         self.slider = PathSlider()
         self.slider.observe(self._move, "value")
         self._pair, self._inputs = PairView(), InputsView(subject)
@@ -53,44 +56,61 @@ class ExploreTab(Tab):
         self._cards.add_class("dc-pictures" if subject.domain.picture else "dc-bars")
         style.set_visible(self._cards, False)
         self._offer_buttons(None)
-        answer = [self.message, self.stop_button, style.controls(self.again_button), self._cards]
+        answer = [
+            self.message,
+            self.stop_button,
+            style.controls(self.again_button, self.prove_button),
+            self._cards,
+        ]
         self._answer = widgets.VBox(answer, _dom_classes=["dc-answer"])
         self.children = [self._attention, self.controls, self.notice, self._answer, signs, self._code]
         self._dom_classes = ["dc-explore"]
 
     def searching(self, query: Query) -> None:
         """The old picture fades, after a moment in which most searches end."""
-        self._drawn = None
+        self._drawn = self._early = None
         self.controls.show(query_fields(self.subject, query, self._menu))
         self.notice.clear()
-        self.add_class("dc-busy")
+        self._dom_classes = ["dc-explore", "dc-busy"]
         self.reveal(self._answer)
 
-    def show(self, query: Query, outcome: Scene | NotFound | Exception, remark: str = "") -> None:
+    def show(
+        self, query: Query, outcome: Scene | NotFound | Exception, remark: str = "", is_early: bool = False
+    ) -> None:
         self.controls.show(query_fields(self.subject, query, self._menu))
         self._signs.follow(query)
         if isinstance(outcome, Scene):
             is_met = remark or GOALS[query.goal].is_met(outcome.witness)
             wider = "a larger Radius, or " * (query.radius < 1)
-            self._show_scene(outcome, "" if is_met else MISSED.format(query.goal, wider))
+            self._show_scene(outcome, "" if is_met else MISSED.format(query.goal, wider), is_early)
         else:
             self._blank_signs()
             if isinstance(outcome, NotFound):
                 self.message.value = gap_html(outcome)
             else:
                 self.message.error(outcome)
-        self._offer_buttons(outcome if isinstance(outcome, NotFound) else None)
+        self._offer_buttons(outcome)
         self._code.value = f'<pre class="dc-code">{escape(self.lab.code(query) + remark)}</pre>'
         style.set_visible(self._cards, isinstance(outcome, Scene))
-        self.remove_class("dc-busy")
-        self._drawn = outcome
+        self._dom_classes = ["dc-explore", *["dc-early"] * is_early]
+        self._drawn = None if is_early else outcome
+
+    def show_early(self, query: Query, witness: Witness) -> None:
+        """A confirmed witness, while the search goes on. Another takes its place only by meeting the goal."""
+        is_met = GOALS[query.goal].is_met
+        if self._early is None or is_met(witness) > is_met(self._early):
+            self._early = witness
+            self.show(query, Scene.of(self.subject, witness), "  # still searching", is_early=True)
 
     def fail(self, error: Exception) -> None:
         super().fail(error)
         self.reveal(self.notice)
 
-    def _offer_buttons(self, gap: NotFound | None) -> None:
-        style.set_visible(self.again_button, gap is not None and gap.obstacle is Obstacle.STOPPED)
+    def _offer_buttons(self, outcome: object) -> None:
+        """A search that was stopped, or was part of a sweep, has no remedies but to search again."""
+        remedies = outcome.remedies if type(outcome) is NotFound else None
+        style.set_visible(self.again_button, remedies == ())
+        style.set_visible(self.prove_button, Remedy.EFFORT in (remedies or ()))
 
     def _pick(self, layer: str, neurons: list[int], adds: bool) -> None:
         self.lab.choose(**self.lab.query.clicked(self.subject, layer, neurons, adds))
@@ -124,13 +144,13 @@ class ExploreTab(Tab):
         order = np.stack([end.output for end in ends])
         self._scores.value = scores_html(self.subject.head, self.subject.class_names, outputs, order)
 
-    def _show_scene(self, scene: Scene, note: str) -> None:
+    def _show_scene(self, scene: Scene, note: str, is_early: bool) -> None:
         with self._signs.host.hold(), self._pair_host.hold():
             self._pair.show(scene)
             self._draw(scene, scene.second, 1)
             self._signs.mark()
         witness = scene.witness
-        self.message.value = verdict.verdict_html(witness, self.subject, note)
+        self.message.value = verdict.verdict_html(witness, self.subject, note, is_early)
         self._table.value, self._checks.value = verdict.table_html(scene), verdict.checklist_html(scene)
         self._origin.value = style.heading_html("The inputs", verdict.origin(witness))
         self.slider.marks = scene.events

@@ -9,7 +9,7 @@ import ipywidgets as widgets
 import traitlets
 
 from deepcover_lab.criteria.features import Feature
-from deepcover_lab.debug.query import NAMES, Query, replayed
+from deepcover_lab.debug.query import NAMES, Early, Query, replayed
 from deepcover_lab.debug.scene import Scene
 from deepcover_lab.errors import InputError, check_choice
 from deepcover_lab.results import NotFound, Obstacle, Outcome, Witness
@@ -56,7 +56,9 @@ class View(traitlets.Any):
 class Lab(widgets.VBox):
     """Set an argument, or several with `choose`, and the lab searches again. `wait()` for the `witness`."""
 
-    criterion, condition, decision, goal, radius, start, method, solver, constraints = (View() for _ in NAMES)
+    criterion, condition, decision, goal, radius, start, method, solver, constraints, effort = (
+        View() for _ in NAMES
+    )
     witness = View(help="None while searching, and if none was found")
     result = View(read_only=True, help="The Witness or the NotFound; None while searching")
     error = View(read_only=True, help="What the search raised, if anything")
@@ -117,7 +119,7 @@ class Lab(widgets.VBox):
     def choose(self, **changes: Any) -> None:
         """Change any of `cover`'s arguments together, and search."""
         query = self.query.revised(self.subject, **changes)
-        self._begin(query, lambda cancelled: (query, query.search(self.subject, cancelled)))
+        self._begin(query, partial(query.search, self.subject))
 
     def show(self, result: Outcome, options: Mapping[str, Any] | None = None) -> None:
         """Open this very result in Explore, with the controls set to match it and the search's `options`.
@@ -132,9 +134,9 @@ class Lab(widgets.VBox):
         given |= {name: getattr(result, name) for name in NAMES[:3]} | {"start": None, "constraints": None}
         query = self.query.revised(self.subject, **given)
         if isinstance(result, NotFound) and result.obstacle is Obstacle.UNTRIED:
-            self._begin(query, lambda cancelled: (query, query.search(self.subject, cancelled)))
+            self._begin(query, partial(query.search, self.subject))
         else:
-            self._begin(query, lambda _: (query, result), NOT_SEARCHED)
+            self._begin(query, lambda *_: (query, result), NOT_SEARCHED)
         self.tab = "Explore"
 
     def explain(self, x: Any, other: Any = None) -> None:
@@ -196,11 +198,18 @@ class Lab(widgets.VBox):
         self._tabs.selected_index = self._tabs.titles.index(title)
 
     def _begin(
-        self, query: Query, search: Callable[[Cancelled], tuple[Query, Outcome]], remark: str = ""
+        self, query: Query, search: Callable[[Cancelled, Early], tuple[Query, Outcome]], remark: str = ""
     ) -> None:
         def job(cancelled: Cancelled) -> tuple[State, Scene | None]:
-            state = State(*search(cancelled))
+            state = State(*search(cancelled, partial(show_early, cancelled)))
             return state, Scene.of(self.subject, state.result) if isinstance(state.result, Witness) else None
+
+        def show_early(cancelled: Cancelled, searched: Query, witness: Witness) -> None:
+            def draw() -> None:
+                self._explore.show_early(searched, witness)
+                self._enter(State(searched))
+
+            self._worker.meanwhile(cancelled, draw)
 
         def finish(state: State, scene: Scene | None = None) -> None:
             self._explore.show(state.query, scene or state.error or state.result, remark)

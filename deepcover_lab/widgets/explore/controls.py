@@ -13,6 +13,7 @@ from deepcover_lab.widgets.criterion_form import CriterionMenu, option_fields, r
 from deepcover_lab.widgets.kit.form import Field
 
 NEURONS = "Neuron numbers, such as 3 or 3, 5, 8-12"
+EFFORT = "How much work a proof may take: 1 as a rule, and 0 for none"
 START = "x1's number in the data; empty for any"
 
 
@@ -47,6 +48,7 @@ def query_fields(subject: Subject, query: Query, menu: CriterionMenu) -> dict[st
         "radius": radius_field(query.radius),
         "start": Field("Start input", start, 66, START, read=_read_start, traits={"placeholder": "any"}),
         "method": Field("Search", query.method, 80, options=METHODS),
+        **({} if query.effort == 1 else {"effort": Field("Proof effort", query.effort, 70, EFFORT)}),
     }
 
 

@@ -26,6 +26,7 @@ const THEMED = {
 
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
+const libraries = (globalThis.deepcoverBokeh ??= {}); // by version: Bokeh, or a promise of it
 const themedColours = new WeakMap(); // property -> the colour that the theme last gave it
 
 function followsTheme(property) {
@@ -113,7 +114,6 @@ class HostView {
 
   // The first view on the page fetches Bokeh for all. If it goes away meanwhile, the next one asks.
   async open() {
-    const libraries = (globalThis.deepcoverBokeh ??= {});
     const version = this.widget.get("_bokeh_version");
     while (!this.Bokeh && !this.removed) {
       libraries[version] ??= new Promise((resolve) => {
@@ -222,6 +222,12 @@ class HostView {
 }
 
 export default {
+  initialize({ model }) {
+    if (!model.get("_library")) return; // only a Preload has it
+    libraries[model.get("_bokeh_version")] ??= evaluate(model.get("_library"));
+    model.send({ kind: "loaded" });
+  },
+
   render({ model, el }) {
     const view = new HostView(model, el);
     return () => view.remove();

@@ -4,11 +4,8 @@ import json
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import anywidget
-import bokeh
 import traitlets
 from bokeh.core.json_encoder import serialize_json
 from bokeh.core.serialization import Buffer, Serialized, Serializer
@@ -18,14 +15,12 @@ from bokeh.document.events import ColumnDataChangedEvent, DocumentPatchedEvent, 
 from bokeh.model import Model
 from bokeh.models import ColumnDataSource
 from bokeh.models.ui import UIElement
-from bokeh.util.paths import static_path
 
 from deepcover_lab.errors import InputError
+from deepcover_lab.widgets.kit.library import LIBRARY, BokehWidget
 
-LIBRARY = static_path() / "js" / "bokeh.min.js"  # no figure here needs WebGL, or Bokeh's own widgets
 
-
-class BokehHost(anywidget.AnyWidget):
+class BokehHost(BokehWidget):
     """Shows `model`, offline. Change it from any thread, and every view of the widget follows.
 
     Make a thread's changes inside `hold()`, so that a view that opens meanwhile sees all or none.
@@ -40,9 +35,6 @@ class BokehHost(anywidget.AnyWidget):
     when a message from Python has been drawn, and the properties `bokehDocument` and `bokehView`.
     """
 
-    # Text and not a path: anywidget keeps every widget of a class that gives it a path, for good.
-    _esm = Path(__file__).with_name("host.js").read_text(encoding="utf-8")
-    _bokeh_version = traitlets.Unicode(bokeh.__version__).tag(sync=True)
     _keys = traitlets.List[str]().tag(sync=True)
 
     def __init__(

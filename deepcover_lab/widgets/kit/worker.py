@@ -3,12 +3,14 @@
 import contextvars
 import logging
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
 Result = TypeVar("Result")
 Cancelled = Callable[[], bool]
+SENDING_SECONDS = 0.01
 
 
 class Worker:
@@ -51,6 +53,13 @@ class Worker:
             self._lock.notify()
             if self._thread.ident is None:
                 self._thread.start()
+
+    def meanwhile(self, cancelled: Cancelled, show: Callable[[], object]) -> None:
+        """For a job to show something before it ends, unless it has been cancelled."""
+        with self._lock:
+            if not cancelled():
+                show()
+        time.sleep(SENDING_SECONDS)  # a busy job would starve the kernel's thread that sends it
 
     def stop(self) -> None:
         """Tell the newest job to end early. What it then returns is delivered."""
