@@ -24,7 +24,8 @@ def lab(opened):
     opened.execute("""
 for other in room.children: other.close()
 room.children, lab.tab = [], "Explore"
-lab.choose(criterion="SS", condition=("hidden1", 0), decision=("hidden2", 0), radius=0.1, start=None)
+lab.choose(criterion="SS", condition=("hidden1", 0), decision=("hidden2", 0), radius=0.1, start=None,
+           constraints=None, effort=0)
 lab.wait()""")
     yield LabPage(opened).shows("hidden1[0] → hidden2[0]")
     assert not opened.problems
@@ -139,6 +140,20 @@ def test_not_found_replaces_the_picture_and_a_mistake_is_undone(lab):
     lab.type("Radius", "0.1")
     lab.shows("hidden1[0] → hidden2[0]")
     lab.root.get_by_text("The inputs").wait_for()
+
+
+def test_a_slow_search_offers_to_stop(lab):
+    lab.tab.execute("""
+import threading, pyomo.environ as pyo
+def slow_rule(model):
+    model.rule = pyo.Constraint(expr=model.x[0] == model.x1[0])
+    release.wait(60)
+release = threading.Event()
+lab.explore.stop_button.on_click(lambda _: release.set())
+lab.constraints = slow_rule""")
+    (stop := lab.root.get_by_role("button", name="Stop")).click()
+    lab.shows("Stopped: hidden1[0] → hidden2[0]")
+    expect(stop).to_be_hidden()
 
 
 def test_every_control_has_a_label_and_is_reached_by_tab(lab):

@@ -164,7 +164,7 @@ def test_a_suites_witness_opens_with_the_suites_options(lab, mnist):
 
 
 def test_not_found_says_what_to_try_in_the_words_of_the_controls(lab, mnist):
-    lab.choose(radius=0.001, start=0)
+    lab.choose(radius=0.001, start=0, effort=0)
     assert isinstance(lab.wait(), dc.NotFound) and lab.witness is None
     assert "Try a larger Radius" in text(lab) and "The inputs" not in text(lab)
     lab.choose(criterion=dc.DS(dc.L2(1e-6)), radius=1)
@@ -187,6 +187,36 @@ def test_a_search_can_be_stopped_and_run_again(lab):
     assert lab.wait().obstacle is Obstacle.STOPPED and "Stopped:" in text(lab)
     control(lab, "Search again").click()
     assert lab.wait() and lab.explore.again_button not in visible(lab)
+
+
+def test_a_proof_gives_its_reason_and_its_milp_and_can_be_asked_for(open_lab, tmp_path, monkeypatch):
+    """relu(s) + relu(-s) - relu(s + 0.1) - relu(-s + 0.1) is negative, which bounds alone do not show."""
+    layers = [keras.layers.Dense(4, "relu", name="hidden"), keras.layers.Dense(1, name="out")]
+    model, kernel = keras.Sequential([keras.Input((12,)), *layers]), np.outer(np.ones(12), [1, -1, 1, -1])
+    model.set_weights([kernel, np.array([0, 0, 0.1, 0.1]), np.array([[1], [1], [-1], [-1]]), np.zeros(1)])
+    subject = dc.Subject(model, np.random.default_rng(0).normal(size=(20, 12)), head="regression")
+    lab = open_lab(subject, condition=("hidden", 0), effort=0)
+    assert type(lab.wait()) is dc.NotFound
+    control(lab, "Prove harder").click()
+    assert lab.wait().method == "MILP"
+    assert "Uncoverable: hidden[0] → out[0]" in text(lab) and lab.result.reason in text(lab)
+    assert "does not show" not in text(lab) and lab.explore.prove_button not in visible(lab)
+    monkeypatch.chdir(tmp_path)
+    lab.lp.save_button.click()
+    lab.lp.wait()
+    assert "The MILP for hidden[0] → out[0]" in text(lab.lp) and "subject to" in text(lab.lp)
+    assert re.search("binary|general", (tmp_path / "pair.lp").read_text())
+
+
+def test_a_convolutions_first_witness_is_on_show_before_the_search_ends(open_lab):
+    lab, shown = open_lab(dc.example("mnist_cnn")), []
+    lab.wait()
+    lab.explore.message.observe(lambda change: shown.append((change.new, lab.witness)), "value")
+    lab.choose()
+    lab.wait()
+    (early, unfinished), (last, _) = shown
+    assert "Covered:" in early and "still searching" in early and unfinished is None
+    assert "still searching" not in last + text(lab) and "dc-early" not in lab.explore._dom_classes
 
 
 def test_a_newer_choice_replaces_a_running_search(lab):

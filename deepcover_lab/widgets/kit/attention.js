@@ -2,6 +2,7 @@
 
 const LAB = ".jupyter-widgets.dc-lab";
 const SETTLE_MS = 1500; // an answer may still be growing, or its tab opening
+const PAUSE_MS = 150;
 
 function outermostLab(node) {
   const lab = node?.closest?.(LAB);
@@ -55,14 +56,14 @@ export default {
       const { action } = page;
       const { classes = [] } = model.get("wanted");
       const began = performance.now();
-      requestAnimationFrame(function scroll(now) {
-        if (page.action !== action || model.get("wanted").classes !== classes || now > began + SETTLE_MS) return;
+      setTimeout(function scroll() {
+        if (page.action !== action || model.get("wanted").classes !== classes) return;
         for (const name of classes.toReversed()) {
           const answer = action.lab?.querySelector(`.${name}`);
           answer?.scrollIntoView({ block: answer.offsetHeight > 0.8 * innerHeight ? "start" : "nearest" });
         }
-        requestAnimationFrame(scroll);
-      });
+        if (performance.now() < began + SETTLE_MS) setTimeout(scroll, PAUSE_MS);
+      }, PAUSE_MS);
     }
 
     model.on("change:wanted", reveal);
