@@ -25,7 +25,7 @@ def lab(opened):
 for other in room.children: other.close()
 room.children, lab.tab = [], "Explore"
 lab.choose(criterion="SS", condition=("hidden1", 0), decision=("hidden2", 0), radius=0.1, start=None,
-           constraints=None, effort=0)
+           constraints=None, effort=1)
 lab.wait()""")
     yield LabPage(opened).shows("hidden1[0] → hidden2[0]")
     assert not opened.problems
@@ -129,6 +129,7 @@ def test_the_slider_moves_by_keyboard_and_plays_to_the_end(lab):
 
 
 def test_not_found_replaces_the_picture_and_a_mistake_is_undone(lab):
+    lab.tab.execute("lab.effort = 0")
     lab.type("Radius", "0.001")
     lab.shows("Try a larger Radius")
     lab.page.mouse.move(*lab.cell("hidden1", 3))
