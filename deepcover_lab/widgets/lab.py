@@ -139,14 +139,14 @@ class Lab(widgets.VBox):
             self._begin(query, lambda *_: (query, result), NOT_SEARCHED)
         self.tab = "Explore"
 
-    def explain(self, x: Any, other: Any = None) -> None:
+    def explain(self, number: Any, other: Any = None) -> None:
         """Open a mislabelled input in Step, beside the nearest input of its class that the model gets right.
 
         With `other`, a new version of the model, follow any input through both. A Replay opens its changed inputs.
         """
         self.explaining = True
         self._tabs.outdate()
-        self.step.show(x, other=other)
+        self.step.show(number, other=other)
         self.tab = "Step"
 
     def wait(self, timeout: float | None = None) -> Outcome | None:
