@@ -9,6 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from deepcover_lab.errors import InputError
+from deepcover_lab.inputs.domain import LEVELS
 from deepcover_lab.inputs.layout import flatten
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Uncoverable, Witness
@@ -46,6 +47,14 @@ def window_around(subject: Subject, points: Array) -> Array:
     half = max(0.8 * (np.ptp(points, axis=0) / span).max(), 0.01) * span
     centre = (points.min(axis=0) + points.max(axis=0)) / 2
     return np.stack([centre - half, centre + half])
+
+
+def nearest_legal(subject: Subject, point: Any) -> Array:
+    """Within the range, and on the grid of a column that has one."""
+    domain = subject.domain
+    point = np.clip(point, domain.low, domain.high)
+    stepped = domain.low + domain.rounded((point - domain.low) / domain.level) * domain.level
+    return np.where(domain.resolution > 0, np.minimum(stepped, domain.high), point)
 
 
 def survey(subject: Subject, window: Array, gap: Uncoverable | None = None) -> Plane:
@@ -118,7 +127,8 @@ def _depth_in_scope(subject: Subject, gap: Uncoverable, points: Array) -> Array:
     depth = np.minimum(shares, 1 - shares).min(axis=1)
     if gap.scope == "everywhere":
         return depth
-    return np.minimum(depth, gap.radius - KDTree(data).query(shares, p=np.inf)[0])
+    reach = np.maximum(subject.domain.reach(gap.radius * LEVELS) / LEVELS, 1 / SIDE)  # less on a coarse grid
+    return np.minimum(depth, gap.radius * (1 - KDTree(data / reach).query(shares / reach, p=np.inf)[0]))
 
 
 def _clipped(corners: Array, slack: Array) -> Array:

@@ -91,9 +91,9 @@ class PlaneTab(Tab):
         self._survey()
 
     def move(self, which: int, point: Any) -> None:
-        """Put x1 (0) or x2 (1) at a point, or at the nearest one within the data's range."""
+        """Put x1 (0) or x2 (1) at a point, or at the nearest legal one."""
         self.inputs = self.inputs.copy()
-        self.inputs[which] = np.clip(point, self.subject.domain.low, self.subject.domain.high)
+        self.inputs[which] = plane.nearest_legal(self.subject, point)
         if which == 0:
             self._polygon = np.zeros((0, 2))  # it held for the old x1 only
         self._moved()
@@ -103,7 +103,7 @@ class PlaneTab(Tab):
     def _typed(self, which: int, axis: int) -> None:
         typed, domain = self.fields[which][axis].value, self.subject.domain
         self.move(which, np.where(np.arange(2) == axis, typed, self.inputs[which]))
-        if self.inputs[which, axis] != typed:
+        if not domain.low[axis] <= typed <= domain.high[axis]:
             self.notice.say(f"{typed:g} is outside the range, {domain.low[axis]:g} to {domain.high[axis]:g}.")
 
     def _grab(self, event: Any) -> None:

@@ -31,3 +31,9 @@ def test_the_inside_of_the_feasible_polygon_covers_the_pair():
 def test_a_test_on_the_upper_edge_counts_for_the_last_box_and_one_outside_for_none(toy):
     tests = np.array([(1, 1), (0.9, 0.9), (-1, -0.4), (2, -1)])
     assert plane.tested_boxes(toy, tests, 4).tolist() == [[0, 1], [3, 3]]
+
+
+def test_a_point_lands_in_the_range_and_on_the_grid_of_a_column_that_has_one(toy):
+    subject = dc.Subject(toy.model, [(0, 0.5), (1, 0.25), (7, -0.123)], resolution=[1, 0])
+    assert plane.nearest_legal(subject, (2.7, 0.3)) == pytest.approx([3, 0.3])
+    assert plane.nearest_legal(subject, (9, -1)) == pytest.approx([7, -0.123])

@@ -87,7 +87,8 @@ def neuron_heading(trace: Trace, neuron: Neuron, kinds: list[Kind], proof: Proof
 
     def move(name: str) -> str:
         (first, now), unedited = (f"{x:.4g}" for x in getattr(neuron, name)), f"{getattr(plain, name)[1]:.4g}"
-        return f"{name} {first} → {now}{f' <small>(unedited {unedited})</small>' * (now != unedited)}"
+        note = f" <small>(unedited {unedited})</small>" * (now != unedited)
+        return f"<span style='white-space:nowrap'>{name} {first} → {now}{note}</span>"
 
     chips = " ".join(f"<span class='dct-tag'>{tag}</span>" for tag in tags)
     reason = f"<br><small>{escape(proof.reason(None, RADIUS))}</small>" if proof else ""

@@ -29,7 +29,9 @@ HOW_TO_READ = {
     "tied": "The two neurons share one zero line, so x1 and x2 cannot lie across it for one of them alone.",
     "not alone": "Whenever x1 and x2 cross the green line as asked, they also cross another of its layer.",
 }
-ANY_CLAIM = "Wherever you drag x1 and x2 within that scope, this pair will not be among those listed."
+ANY_CLAIM = (
+    "Wherever you drag x1 and x2 within that scope, they will not cover this pair under its criterion."
+)
 SCOPES = {
     "everywhere": "The proof is for the legal inputs: the shaded box.",
     "near the data": "The shaded area is made of a box around each input of the data. "

@@ -13,7 +13,7 @@ from deepcover_lab.views.tables import section
 from deepcover_lab.views.thumbnails import thumbnail
 
 STYLE = f"<style>{Path(__file__).with_name('trace.css').read_text(encoding='utf-8')}</style>"
-DIFFERENCE = "Difference: L2 distance over mean length, from 0 to 2."
+DIFFERENCE = "Difference: L2 distance over mean length, from 0 to 2. Growth counts from the inputs."
 
 
 class Wording(NamedTuple):
