@@ -61,7 +61,7 @@ class PlaneTab(Tab):
         drawing = card("Drag x1 or x2", self.host, self.zoom, w.HTML(key_html(subject))).add_class("dc-plane")
         choices = [controls(*fields) for fields in self.fields] + [controls(self.criterion, self.boxes)]
         results = card("What the two cover", *choices, self.notice, self.covered, self.safety)
-        self.fill(row(drawing, w.VBox([self._why, results])))
+        self.fill(row(drawing, w.VBox([self._why, results], layout={"flex": "1 1 280px"})))
         self._moved()
         self._survey()
 

@@ -1,5 +1,7 @@
 """Mistakes, Step and Plane together in one lab, on a small screen."""
 
+import re
+
 import pytest
 from jupyter_driver import NotebookPage
 from lab_page import LabPage
@@ -65,6 +67,14 @@ def test_the_answer_to_a_run_button_comes_into_view(lab, button, threshold, answ
         lab.root.locator(".dct-here"),
         lab.root.locator(".dct-lists"),
     ):
+        expect(shown).to_be_in_viewport(ratio=0.99, **PATIENCE)
+
+
+def test_what_two_points_cover_is_in_view_beside_the_plane(lab):
+    lab.open_tab("Plane")
+    lab.page.mouse.wheel(0, 1)
+    (plane := lab.root.locator(".dc-plane")).evaluate("el => el.scrollIntoView({block: 'start'})")
+    for shown in (plane.locator(".deepcover-host"), lab.root.get_by_text(re.compile(r"^\d+ of \d+ pairs$"))):
         expect(shown).to_be_in_viewport(ratio=0.99, **PATIENCE)
 
 

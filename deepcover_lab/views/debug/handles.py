@@ -9,7 +9,7 @@ from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import source
 
-FRAME = 420  # pixels along each side of the plot
+FRAME = 380  # pixels along each side of the plot
 # x1 is the larger, so that both show when they coincide. Each tag is on a side of its own for the same reason.
 SIZES, OFFSETS = np.array([20, 12]), np.array([-24, 22])
 TAG = np.array([14, 11])  # half its width and height

@@ -52,7 +52,7 @@ def swaps_html(trace: VersionTrace) -> str:
 
     def button(place: int, layer: str) -> str:
         own, label = trace.own_difference(layer), trace.label_with_old(layer)
-        outcome = "" if label is None or not own else f"with the old one, the label is {escape(names[label])}"
+        outcome = "" if label is None or not own else f"the old one gives {escape(names[label])}"
         outcome = f"<b>{outcome}</b>" if trace.restoring and label == old else outcome
         cells = f"<span>{f'own difference {own:.3g}' if own else 'the same'}</span><span>{outcome}</span>"
         return f"<button data-pick='{place}'{' disabled' * (not own)}><b>{escape(layer)}</b>{cells}</button>"

@@ -26,7 +26,9 @@ class Wording(NamedTuple):
 
 
 TWO_INPUTS = Wording(("x1", "x2"), ("at x1", "at x2"), "Set to its value at x1", "")
-TWO_VERSIONS = Wording(("old", "new"), ("in the old", "in the new"), "Set to its old value", " (old version)")
+TWO_VERSIONS = Wording(
+    ("old", "new"), ("in the old version", "in the new version"), "Set to its old value", " (old version)"
+)
 
 
 def wording(trace: Activations) -> Wording:
