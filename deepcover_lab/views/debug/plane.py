@@ -155,7 +155,7 @@ def covered_html(suite: Suite) -> str:
         )
     more = f"<p class='dc-note'>and {suite.covered - len(rows):,} more</p>" * (suite.covered > len(rows))
     table = table_html([["condition", "decision", "decisive"], *rows])
-    listing = f"<div style='max-height:270px;overflow-y:auto' tabindex='0'>{table}{more}</div>"
+    listing = f"<div style='max-height:330px;overflow-y:auto' tabindex='0'>{table}{more}</div>"
     return section(f"{body}, {decisive:,} decisive</p>{listing}")
 
 
