@@ -1,6 +1,5 @@
-"""Make the docs' pictures: `python scripts/screenshots.py`. With a folder, also each look of each example there."""
+"""Make the docs' pictures: `python scripts/screenshots.py`. With a folder, also every tab there, on a small screen."""
 
-import itertools
 import sys
 import tempfile
 from pathlib import Path
@@ -8,11 +7,10 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT / "tests"))
 
-from jupyter_driver import JupyterServer, NotebookPage, chromium  # noqa: E402
+from jupyter_driver import THEMES, JupyterServer, NotebookPage, chromium  # noqa: E402
 from lab_page import LabPage  # noqa: E402
 
-EXAMPLES = ("mnist", "fashion_cnn", "cancer")
-HEIGHT = 1400
+DOCS, PROJECTOR = (1440, 1400), {"width": 1280, "height": 720}
 
 
 def shoot_a_cause(lab: LabPage, path: Path) -> None:
@@ -25,28 +23,41 @@ def shoot_a_cause(lab: LabPage, path: Path) -> None:
     lab.open_tab("Explore")
 
 
+def shoot_every_tab(lab: LabPage, folder: Path) -> None:
+    lab.tab.execute("lab.tab = 'Coverage'")
+    lab.root.get_by_role("button", name="Generate").click()
+    for theme in THEMES:
+        lab.tab.set_theme(theme)
+        for title in lab.root.get_by_role("tab").all_inner_texts():
+            lab.open_tab(title)
+            lab.page.wait_for_timeout(1500)
+            lab.tab.execute(f"lab.{title.lower()}.wait()")
+            lab.root.evaluate("lab => lab.scrollIntoView()")
+            lab.page.wait_for_timeout(500)
+            lab.page.screenshot(path=folder / f"{title.lower()}-{theme}.png")
+
+
 def main(folder: Path | None) -> None:
-    names = EXAMPLES if folder else EXAMPLES[:2]
-    cells = [f"import deepcover_lab as dc\n\ndc.lab(dc.example({name!r}))" for name in names]
+    cell = "import deepcover_lab as dc, ipywidgets\n(room := ipywidgets.VBox())"
     with (
         tempfile.TemporaryDirectory() as scratch,
         JupyterServer(scratch) as server,
         chromium() as browser,
-        NotebookPage(server, browser, cells, viewport=(1440, HEIGHT * len(names))) as notebook,
+        NotebookPage(server, browser, [cell], viewport=DOCS) as notebook,
     ):
-        labs = [LabPage(notebook, index).shows() for index in range(len(names))]
 
-        def shoot(lab: LabPage, path: Path) -> None:
-            notebook.page.wait_for_timeout(1000)  # for fades and resizing
-            lab.root.screenshot(path=path)
+        def opened(name: str) -> LabPage:
+            notebook.execute(f"room.children = [lab := dc.lab(dc.example({name!r}))]; lab.wait()")
+            notebook.page.locator(".dc-title b", has_text=name).wait_for()
+            lab = LabPage(notebook).shows()
+            notebook.page.wait_for_timeout(1000)  # for resizing
+            return lab
 
-        shoot(labs[0], ROOT / "docs" / "lab.png")
-        shoot_a_cause(labs[1], ROOT / "docs" / "cause.png")
-        for theme, width in itertools.product(("light", "dark"), (1440, 1024)) if folder else ():
-            notebook.set_theme(theme)
-            notebook.page.set_viewport_size({"width": width, "height": HEIGHT * len(names)})
-            for name, lab in zip(names, labs):
-                shoot(lab, folder / f"{name}-{theme}-{width}.png")
+        opened("mnist").root.screenshot(path=ROOT / "docs" / "lab.png")
+        shoot_a_cause(opened("fashion_cnn"), ROOT / "docs" / "cause.png")
+        notebook.page.set_viewport_size(PROJECTOR)
+        if folder:
+            shoot_every_tab(opened("moons"), folder)  # of the examples, it has all the tabs
 
 
 if __name__ == "__main__":
