@@ -20,9 +20,11 @@ from deepcover_lab.network.ops import Linear, Op, Standardise, ValueByValue
 
 def moves(step: Step, shapes: list[Shape], output: int) -> Linear:
     """Runs the step on its inputs' own numbers, to see where each goes. What comes from none is constant."""
-    dtype = "float32" if step.kind == "ExtractPatches" else "int32"  # that one is a convolution
+    parts = keras.tree.flatten((step.args, step.kwargs))
+    has_constants = step.kind == "Pad" or any(hasattr(part, "dtype") for part in parts)
+    dtype = "float32" if has_constants or step.kind == "ExtractPatches" else "int32"  # that is a convolution
 
-    def moved(position: int | None, dtype: str) -> Array:
+    def moved(position: int | None) -> Array:
         arrays = ((numbered(shape) + 1) * (index == position) for index, shape in enumerate(shapes))
         tensors = (keras.ops.convert_to_tensor(array, dtype) for array in arrays)
         args, kwargs = keras.tree.map_structure(
@@ -30,10 +32,8 @@ def moves(step: Step, shapes: list[Shape], output: int) -> Linear:
         )
         return to_numpy(keras.tree.flatten(step.op.call(*args, **kwargs))[output]).ravel()
 
-    parts = keras.tree.flatten((step.args, step.kwargs))
-    has_constants = step.kind == "Pad" or any(hasattr(part, "dtype") for part in parts)
-    constants = moved(None, "float32") if has_constants else 0.0
-    sources = (np.where(constants, 0, np.rint(moved(position, dtype))) for position in range(len(shapes)))
+    constants = moved(None) if has_constants else 0.0
+    sources = (np.where(constants, 0, np.rint(moved(position))) for position in range(len(shapes)))
     matrices = (copying(source.astype(int) - 1, math.prod(shape)) for source, shape in zip(sources, shapes))
     return Linear(tuple(matrices), constants)
 

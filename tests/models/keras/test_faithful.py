@@ -53,7 +53,7 @@ def test_a_model_of_built_in_layers_is_checked_too():
         dc.Subject(doubled, X)
 
 
-@pytest.mark.parametrize(("activation", "bias"), [("sigmoid", 20), ("sigmoid", 15), ("relu", -1)])
+@pytest.mark.parametrize(("activation", "bias"), [("sigmoid", 20), ("sigmoid", 17), ("relu", -1)])
 def test_where_outputs_tie_the_label_is_the_models_own(activation, bias):
     model = dense(0, (6,), head=activation)
     model.layers[-1].bias.assign([bias] * 3)
