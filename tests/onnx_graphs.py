@@ -138,7 +138,7 @@ LINEAR = [
     lambda g, x, s: g.Sub(_channels(g, s), g.Div(g.Mul(g.weights(s[3]), x), 2.0)),
     lambda g, x, s: g.Sub(x, g.ReduceMean(x, axes=[1, 3])),
     lambda g, x, s: g.Add(g.ReduceMin(x, axes=[-1]), g.Mean(g.GlobalMaxPool(x), g.GlobalAveragePool(x))),
-    lambda g, x, s: g.Min(g.Abs(x), g.Max(x, _channels(g, s)), g.Clip(x, -0.5, 0.7)),
+    lambda g, x, s: g.Min(g.Abs(x), g.Max(x, _channels(g, s)), g.Clip(x, 0.2, 0.7)),
     lambda g, x, s: g.Resize(x, "", [1.0, 1.0, 2.0, 1.5], mode=str(g.rng.choice(["nearest", "linear"]))),
     lambda g, x, s: g.dense(x, s[3], 3),
     lambda g, x, s: g.MatMul(g.weights(2, s[2]), x),

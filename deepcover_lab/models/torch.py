@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from deepcover_lab import limits
 from deepcover_lab.errors import InputError
 from deepcover_lab.models.onnx import files
 from deepcover_lab.models.onnx.model import TOLERANCE, OnnxModel
@@ -43,32 +42,37 @@ class TorchModel(OnnxModel):
     def build(self, *shapes: Shape) -> None:
         with _for_inference(self.source):
             examples, result, self._takes_pairs = self._find_call(shapes)
-            self._types = [example.dtype for example in examples]
-            keys = (
-                [str(key) for key in result if result[key] is not None]
-                if isinstance(result, Mapping)
-                else None
-            )
-            with limits.reading(self._file, "cannot be exported by torch.onnx.export"), _quietly():
-                program = torch.onnx.export(
-                    self.source,
-                    tuple(example[:1].clone() for example in examples),
-                    input_names=list(self.declared_shapes),
-                    output_names=keys,
-                    dynamo=True,
-                    verbose=False,
-                )
-                model = files.complete(program.model_proto, self._file, is_saved=False)
+            self._examples = examples
+            model = self._export(tuple(example[:1].clone() for example in examples), result)
         self._state = {name: tensor.clone() for name, tensor in _tensors(self.source).items()}
         self._open(model, self._chosen)
         super().build(*(tuple(example.shape[1:]) or (1,) for example in examples))
+
+    def _export(self, examples: tuple[Any, ...], result: Any) -> Any:
+        keys = (
+            [str(key) for key in result if result[key] is not None] if isinstance(result, Mapping) else None
+        )
+        try:
+            with _quietly():
+                names = {"input_names": list(self.declared_shapes), "output_names": keys}
+                program = torch.onnx.export(self.source, examples, dynamo=True, verbose=False, **names)
+        except torch.onnx.OnnxExporterError as error:
+            cause = str(error.__cause__ or error).strip().partition("\n")[0][:300]
+            raise InputError(
+                f"{self.name} cannot be exported by torch.onnx.export. ({cause}) Pass a plain module, whose control "
+                "flow does not depend on its input's values; or export it yourself, and give the .onnx file."
+            ) from error
+        return files.complete(program.model_proto, self._file, is_saved=False)
 
     def _find_call(self, shapes: Sequence[Shape]) -> tuple[list[Any], Any, bool]:
         """Inputs that the module takes, its result, and whether it takes a batch of two.
 
         The data may lack a channel axis, the module may want it flat, and ids must be integers.
         """
-        forms = [dict.fromkeys([shape, (1, *shape), (math.prod(shape),)]) for shape in shapes]
+        forms = [
+            dict.fromkeys([shape, (1, *shape), (math.prod(shape),), *[()] * (shape == (1,))])
+            for shape in shapes
+        ]
         types = [(self._weight.dtype, torch.int64)] * len(shapes)
         errors: list[Exception] = []
         for batch in (2, 1):
@@ -98,8 +102,8 @@ class TorchModel(OnnxModel):
         with _for_inference(self.source):
             for rows in [x] if self._takes_pairs and len(x) > 1 else x[:, None]:
                 inputs = [
-                    torch.tensor(values.reshape(-1, *self.input_shapes[name])).to(self._weight.device, dtype)
-                    for (name, values), dtype in zip(self._split(rows).items(), self._types)
+                    torch.tensor(values).reshape(-1, *example.shape[1:]).to(example)
+                    for values, example in zip(self._split(rows).values(), self._examples)
                 ]
                 result = _flat(self.source(*inputs))[self.output or 0]
                 results.append(result.cpu().double().numpy().reshape(len(rows), -1))

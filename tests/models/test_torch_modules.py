@@ -80,6 +80,25 @@ def test_a_transformer_has_gradients_and_says_that_its_attention_is_left_out():
     np.testing.assert_allclose(pulled.ravel(), x.grad.ravel(), atol=1e-5)
 
 
+class Shop(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.table, self.hidden, self.last = nn.Embedding(7, 3), nn.Linear(7, 6), nn.Linear(6, 3)
+
+    def forward(self, numbers, shop):
+        hidden = torch.relu(self.hidden(torch.cat([numbers, self.table(shop)], 1)))
+        return {"hidden": hidden, "scores": self.last(hidden)}
+
+
+def test_inputs_and_outputs_go_by_name_and_ids_as_integers():
+    torch.manual_seed(0)
+    data = {"shop": np.arange(len(ROWS)) % 7, "numbers": ROWS}
+    subject = dc.Subject(module := Shop(), data, output="scores")
+    scores = module(**{name: torch.tensor(x) for name, x in data.items()})["scores"]
+    assert (subject.predictions == scores.argmax(1).numpy()).all()
+    assert subject.layers[-1] == "scores" and subject.runner.model.id_positions.tolist() == [4]
+
+
 class Mixing(nn.Module):
     def forward(self, x):
         return torch.relu(x - x.mean(0)) @ torch.ones(4, 2)

@@ -99,12 +99,17 @@ def _activation(step: Step, graph: Graph) -> tuple[str, Op] | None:
             return "prelu", Activation(
                 np.broadcast_to(graph.setting(step, 1, ""), graph.shape(step.name)).ravel()
             )
-        case "Clip":
+        case "Clip":  # it may also keep the input in bounds, or a divisor from zero
             low, high = clip_limits(step, graph)
+            if not any(other.kind in operators.WITH_KERNELS for other in before(graph.steps, [step.name])):
+                return None
             if low == 0 < high:
                 return "relu6" if high == 6 else "relu", Activation(cap=high)
-            is_hard_tanh = (low, high) == (-1, 1)  # any other only keeps values in bounds
-            return smooth("hard_tanh", "clip", 1, 0, low, high) if is_hard_tanh else None
+            return (
+                smooth("hard_tanh", "clip", 1, 0, low, high)
+                if -math.inf < low < 0 < high < math.inf
+                else None
+            )
         case "ThresholdedRelu":
             return smooth("threshold", "threshold", step.get("alpha", 1.0))
         case "HardSigmoid":

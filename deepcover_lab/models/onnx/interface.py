@@ -15,16 +15,17 @@ from deepcover_lab.network.graph import Network, Pass
 from deepcover_lab.network.ops import Lookup
 
 _SCALERS = {"Mul", "Div", "BatchNormalization"}
-_WEIGHTED = operators.PRODUCTS | operators.WINDOWS
+_TELLING = _SCALERS | operators.WITH_KERNELS | operators.ACTIVATIONS
 
 
 class Input(NamedTuple):
     dtype: np.dtype
     batch: tuple[int, ...]  # the batch axis, if it has one. One of any length counts as 1
-    shape: tuple[int | None, ...]  # the other axes
+    shape: tuple[int | None, ...]  # the other axes; (1,) if there are none
+    rank: int
 
     def sample(self, shape: Shape) -> Array:
-        return np.zeros((*self.batch, *shape), self.dtype)
+        return np.zeros((*self.batch, *shape)[: self.rank], self.dtype)
 
 
 def inputs_of(graph: onnx.GraphProto, output: int) -> dict[str, Input]:
@@ -42,7 +43,9 @@ def inputs_of(graph: onnx.GraphProto, output: int) -> dict[str, Input]:
             )
         first = sides[:1]
         has_batch = first == (None,) or (len(sides) > 1 and first in [(1,), _sides(graph.output[output])[:1]])
-        inputs[value.name] = Input(dtype, (sides[0] or 1,) if has_batch else (), sides[has_batch:] or (1,))
+        inputs[value.name] = Input(
+            dtype, (sides[0] or 1,) if has_batch else (), sides[has_batch:] or (1,), len(sides)
+        )
     return inputs
 
 
@@ -70,9 +73,7 @@ def expectations(graph: Graph, name: str, reads_ids: bool) -> Expectations:
             later.append(step)
     passive = {"Cast", *operators.RESHAPES, *operators.COPIES}
     first = next((step for step in later if step.kind not in passive), graph.steps[0])
-    telling = next(
-        (step.kind for step in later if step.kind in _SCALERS | _WEIGHTED | operators.ACTIVATIONS), ""
-    )
+    telling = next((step.kind for step in later if step.kind in _TELLING), "")
     is_table = reads_ids and first.kind == "Gather" and first.inputs[0] in graph.constants
     is_scaler = telling in _SCALERS or graph.samples[name].dtype == np.uint8
     return Expectations(
@@ -96,7 +97,9 @@ def attention(graph: Graph, activations: set[Step]) -> dict[str, float]:
             downs = [reader for name in step.outputs for reader in graph.readers[name]]
             for other in set(ups if upstream else downs) - seen - activations:
                 seen.add(other)
-                (found.add if other.kind in _WEIGHTED and weights(other) else waiting.append)(other)
+                (found.add if other.kind in operators.WITH_KERNELS and weights(other) else waiting.append)(
+                    other
+                )
         return found
 
     shares, total = {}, sum(map(weights, graph.steps)) or 1

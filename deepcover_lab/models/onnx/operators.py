@@ -38,6 +38,7 @@ ARITHMETIC = {
 }
 VALUE_BY_VALUE = {*COPIES, *ACTIVATIONS, *FUNCTIONS, *POWERS, *ARITHMETIC}
 PRODUCTS = {"MatMul", "Gemm", "Einsum"}
+WITH_KERNELS = {*PRODUCTS, "Conv", "ConvTranspose"}
 WINDOWS = {"Conv", "ConvTranspose", "MaxPool", "AveragePool"}
 RESIZES = {"Resize", "Upsample"}
 REDUCTIONS = {

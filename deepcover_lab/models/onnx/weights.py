@@ -9,8 +9,7 @@ from deepcover_lab.models.onnx import operators
 from deepcover_lab.models.onnx.activations import Neurons
 from deepcover_lab.models.onnx.graph import Graph, Step, before
 
-_HAVE_KERNELS = {*operators.PRODUCTS, "Conv", "ConvTranspose"}
-_HAVE_WEIGHTS = {*_HAVE_KERNELS, *operators.STANDARDISERS, "BatchNormalization", "PRelu", "Gather"}
+_HAVE_WEIGHTS = {*operators.WITH_KERNELS, *operators.STANDARDISERS, "BatchNormalization", "PRelu", "Gather"}
 _MASK = 1e4  # a constant this large hides positions from attention
 
 
@@ -24,7 +23,7 @@ def roles(graph: Graph, layers: Sequence[Neurons]) -> dict[str, WeightRole]:
                 if values is None or values.dtype.kind != "f" or not values.ndim or name in found:
                     continue
                 is_learnt = step.kind in ("Add", "Mul") and found and np.abs(values).max(initial=0) < _MASK
-                if step.kind in _HAVE_KERNELS and place < 2:
+                if step.kind in operators.WITH_KERNELS and place < 2:
                     found[name] = WeightRole(layer.name, _output_axis(step, place, values.ndim), True)
                 elif step.kind in _HAVE_WEIGHTS or is_learnt:
                     is_vector = values.size == max(values.shape) and step.kind != "PRelu"

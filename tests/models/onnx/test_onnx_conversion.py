@@ -94,6 +94,7 @@ def tanh_gelu(g, x):
         ("hard_silu", lambda g, x: g.Div(g.Mul(x, g.Clip(g.Add(x, 3.0), 0.0, 6.0)), 6.0)),
         ("softplus", lambda g, x: g.Where(g.Greater(x, 20.0), x, g.Softplus(x))),
         ("elu", lambda g, x: g.Where(g.Greater(x, 0.0), x, g.Sub(g.Exp(x), 1.0))),
+        ("hard_tanh", lambda g, x: g.Clip(x, -2.0, 2.0)),
         ("relu", lambda g, x: g.Max(x, 0.0)),
         ("relu6", lambda g, x: g.Clip(x, 0.0, 6.0)),
         ("leaky_relu", lambda g, x: g.Where(g.Less(x, 0.0), g.Mul(x, 0.1), x)),

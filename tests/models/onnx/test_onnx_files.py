@@ -152,6 +152,29 @@ def test_weights_outside_the_folder_are_never_read(tmp_path, way):
         dc.Subject(folder / "model.onnx", X)
 
 
+def test_ids_keep_their_values_while_another_input_is_searched():
+    g = Graph()
+    rows = g.Gather(g.weights(7, 3), g.input("N", name="shop", dtype=np.int64))
+    hidden = g.Relu(g.dense(g.Concat(g.input("N", 4), rows, axis=1), 7, 6))
+    model = g.model(g.dense(hidden, 6, 3))
+    data = {"x": X, "shop": np.arange(len(X)) % 7}
+    subject = dc.Subject(model, data)
+    assert (subject.predictions == session(model).run(None, data)[0].argmax(axis=1)).all()
+    witnesses = dc.generate(subject, dc.SS(), method="lp").witnesses
+    assert witnesses and all(w.x1["shop"] == w.x2["shop"] for w in witnesses)
+    with pytest.raises(dc.InputError, match="ids from 0 to 6"):
+        dc.Subject(model, data | {"shop": data["shop"] + 1})
+
+
+def test_a_stuck_neuron_is_proven_so():
+    g = Graph()
+    maps = g.Conv(g.input(1, 1, 2, 2), np.ones((2, 1, 2, 1)), [0.0, 100.0])  # neurons 2 and 3 are always on
+    subject = dc.Subject(g.model(g.dense(g.Flatten(first := g.Relu(maps)), 4, 2)), X)
+    decision = (subject.layers[-1], 0)
+    assert isinstance(dc.cover(subject, "SS", (first, 2), decision), dc.Uncoverable)
+    assert dc.cover(subject, dc.SV(dc.Absolute(1e-3), omega=1), (first, 1), decision)
+
+
 def test_a_twin_runs_with_other_weights_and_leaves_the_model_be():
     subject, other = dc.Subject(mlp(), X), mlp()
     model, kernel = subject.runner.model, other.graph.initializer[2]
