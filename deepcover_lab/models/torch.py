@@ -35,7 +35,7 @@ class TorchModel(OnnxModel):
             )
         self.source, self.name, self._chosen = source, type(source).__name__, output
         self._file = Path(self.name)
-        self.declared_shapes, self.declared_shape = dict.fromkeys(_parameters(source)), None
+        self.declared_shapes = dict.fromkeys(_parameters(source))
         floats = (tensor for tensor in source.state_dict().values() if _is_float(tensor))
         self._weight = next(floats, torch.zeros(0))  # inputs go to its device, in its type
 

@@ -58,14 +58,13 @@ class OnnxModel:
                 constants_of(model.graph),
             )
         self.declared_shapes: dict[str, Any] = {name: given.shape for name, given in self._inputs.items()}
-        self.declared_shape: Any = _joined(self.declared_shapes.values())
         is_half = any(tensor.data_type in HALF_PRECISION for tensor in model.graph.initializer)
         self.notes: tuple[str, ...] = ("tested as a float32 copy",) * is_half
 
     def build(self, *shapes: Shape) -> None:
-        given = shapes if len(shapes) == len(self._inputs) else self.declared_shapes.values()
-        self.input_shapes: dict[str, Shape] = dict(zip(self._inputs, given))
-        self.input_shape: Shape = _joined(self.input_shapes.values())
+        self.input_shapes = dict(zip(self._inputs, shapes))
+        size = sum(map(math.prod, shapes))
+        self.input_shape: Shape = shapes[0] if len(shapes) == 1 else (size,)
         is_wide = any(given.dtype == np.float64 for given in self._inputs.values())
         self.dtype: type[np.floating] = np.float64 if is_wide else np.float32
         with limits.reading(self._file, _CANNOT_CONVERT):
@@ -78,13 +77,12 @@ class OnnxModel:
         self.batch = int(np.clip(BATCH_VALUES // self.network.neurons, 1, MAX_BATCH))
         self.weight_roles = weights.roles(self._graph, list(self._layers.values()))
         self.weights = {name: self._graph.constants[name] for name in self.weight_roles}
-        self.id_positions = interface.id_positions(self.network, size := math.prod(self.input_shape))
+        self.id_positions = interface.id_positions(self.network, size)
         is_id = np.isin(np.arange(size), self.id_positions)[None]
         self.input_expectations = {
             name: interface.expectations(self._graph, name, bool(part.all()))
             for name, part in self._split(is_id).items()
         }
-        self.expectations = next(iter(self.input_expectations.values()))
         activations = {step for neurons in self._layers.values() for step in neurons.steps}
         self.opaque = interface.attention(self._graph, activations)
 
@@ -211,15 +209,6 @@ class OnnxModel:
             for constant in (graph.constants[name] for name in step.inputs if name in graph.constants):
                 digest.update(repr(constant.shape).encode() + constant.tobytes())
         return digest.hexdigest()
-
-
-def _joined(shapes: Iterable[Any]) -> Any:
-    """The only input's shape, or else that of them all, flat."""
-    first, *others = shapes
-    if not others:
-        return first
-    is_known = all(shape is not None and None not in shape for shape in (first, *others))
-    return (sum(map(math.prod, (first, *others))) if is_known else None,)
 
 
 def _like(rows: Array, sample: Array) -> Array:
