@@ -145,15 +145,16 @@ def _spelt_out(first: Step, graph: Graph) -> Neurons | None:
 
 def _runs(first: Step, u: str, graph: Graph) -> Iterator[list[Step]]:
     """Those that read only u, value by value, and whose inner tensors nothing else reads."""
-    reached, chain = {u}, list[Step]()
+    reached, chain, unseen = {u}, list[Step](), {first}
     for step in graph.steps[graph.steps.index(first) :]:
-        if len(chain) == LONGEST:
+        if len(chain) == LONGEST or not unseen:
             return
-        if step.kind in operators.VALUE_BY_VALUE and reached.issuperset(graph.variables(step)):
-            if graph.shape(step.name) != graph.shape(u):
-                continue
+        unseen.discard(step)
+        is_of_u = step.kind in operators.VALUE_BY_VALUE and reached.issuperset(graph.variables(step))
+        if is_of_u and graph.shape(step.name) == graph.shape(u):
             reached.add(step.name)
             chain.append(step)
+            unseen.update(graph.readers[step.name])
             steps = before(chain, [step.name])
             is_closed = all(reader in steps for inner in steps[:-1] for reader in graph.readers[inner.name])
             if steps[0] is first and is_closed and (len(steps) > 1 or step.kind == "Max"):

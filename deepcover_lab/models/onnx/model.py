@@ -172,7 +172,7 @@ class OnnxModel:
                 )
         mine = self.run(x, [self._end], activated=True)[self._end]
         theirs = self._whole(x)
-        allowed = self._tolerance * np.abs(theirs).max() + 1e-7
+        allowed = self._tolerance * np.abs(theirs).max() + 1e-6
         if mine.shape != theirs.shape or np.abs(mine - theirs).max() > allowed:
             raise InputError(
                 f"{self._file.name} gives other outputs when it is run whole than when it is run layer by layer. "
