@@ -1,13 +1,16 @@
+import importlib
 import io
+import os
 import pickle
 
 import numpy as np
 import pytest
-import torch
 from oracle import condition_holds, decision_holds
-from torch import nn
 
 import deepcover_lab as dc
+
+torch = (importlib.import_module if os.environ.get("CI") else pytest.importorskip)("torch")
+nn = torch.nn
 
 PICTURES = np.random.default_rng(0).integers(0, 256, (40, 8, 8), np.uint8)
 ROWS = np.random.default_rng(0).normal(size=(40, 4)).astype(np.float32)
