@@ -58,9 +58,9 @@ class Oracle:
 
                 assert shows(two), w
                 if w.decisive:
-                    undone = two[source].copy()
-                    undone.flat[neurons] = one[source].flat[neurons]
-                    assert not shows(edited(w.x2, undone)), w
+                    undone, alone = two[source].copy(), one[source].copy()
+                    undone.flat[neurons], alone.flat[neurons] = alone.flat[neurons], undone.flat[neurons]
+                    assert shows(edited(w.x1, alone)) and not shows(edited(w.x2, undone)), w
                 if w.labels:
                     assert w.labels == tuple(
                         (self.sign * values[self.end]).argmax() for values in (one, two)
