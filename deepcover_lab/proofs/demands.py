@@ -10,8 +10,6 @@ from deepcover_lab.criteria.changes import Absolute, Boundary, Change, Interval,
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.proofs.cone import Cone
 
-KNOWN_CHANGES = (SignChange, Ratio, Absolute, Boundary)
-
 
 class Row(NamedTuple):
     """`first * u1 + second * u2 >= least`."""

@@ -15,9 +15,7 @@ from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 
 STEPS = 40
 BATCH_VALUES, MOST_BOXES = 2**17, 512
-SHARE = (
-    0.05  # of the gap from the highest value known to zero: what a bound must keep, so that it says something
-)
+SHARE = 0.05  # a bound keeps this much of the gap from the highest known value to zero, to say something
 LADDER: tuple[Method, ...] = ("intervals", "linear bounds", "splitting", "MILP")
 
 
@@ -31,10 +29,8 @@ class Flip:
 
     def __post_init__(self) -> None:
         cone = self.setting.cone
-        self.tensor, self.place = (
-            cone.network.layers[self.layer].u,
-            int(cone.places(self.layer, (self.neuron,))[0]),
-        )
+        self.tensor = cone.network.layers[self.layer].u
+        self.place = int(cone.places(self.layer, [self.neuron])[0])
         self.slack = float(self.setting.slack[self.layer][self.place])
 
     def climb(self, starts: Array, budget: Budget) -> Counterexample:
@@ -74,9 +70,8 @@ class Flip:
         return rest if isinstance(rest, Counterexample) else _together([first, rest])
 
     def _bound(self, starts: Array, budget: Budget) -> Evidence | Counterexample:
-        tops = np.concatenate(
-            [[], *(self._top(self.setting.boxes(b), budget) for b in self._batches(starts))]
-        )
+        screened = (self._top(self.setting.boxes(batch), budget) for batch in self._batches(starts))
+        tops = np.concatenate([[], *screened])
         is_closed = tops < -self.slack
         parts = [Evidence("intervals", tops[is_closed].max(initial=-np.inf), int(is_closed.sum()))]
         batches = self._batches(starts[~is_closed][np.argsort(-tops[~is_closed], kind="stable")])
@@ -121,20 +116,30 @@ class Flip:
                 halves, parents = self._halves(boxes, rows, plane, level)
                 groups = self._batches(np.random.default_rng(0).permutation(len(halves)))
                 waiting += [
-                    (halves[g], bounds.known(parents[g]), copies * (n + 1)) for n, g in enumerate(groups)
+                    (halves[g], bounds.known(parents[g]), copies * n) for n, g in enumerate(groups, 1)
                 ]
                 continue
-            build = partial(neuron_milp, layer=self.layer, neuron=self.neuron, side=self.side, level=level)
             for done, row in enumerate(rows[np.argsort(-top[rows], kind="stable")], 1):
-                # The further the plane overshoots the highest value known, the more branches it takes to undo.
-                before, depth = budget.left, 2 + 4 * top[row] / max(-self.highest, self.slack)
-                if not isinstance(found := self.setting.solve(bounds, row, build, budget, depth), Evidence):
-                    if crossed := self._crossing(found, boxes.start[[row]]):
-                        return crossed
-                    raise GaveUp
+                before = budget.left
+                if isinstance(
+                    found := self._solve(bounds, boxes, row, top[row], level, budget), Counterexample
+                ):
+                    return found
                 parts.append(found)
                 budget.require((before - budget.left) * (len(rows) - done) / 4)
         return _together(parts)
+
+    def _solve(
+        self, bounds: Bounds, boxes: Boxes, row: int, top: float, level: float, budget: Budget
+    ) -> Evidence | Counterexample:
+        """The further the bound `top` overshoots the highest value known, the more branches it takes to undo."""
+        write = partial(neuron_milp, layer=self.layer, neuron=self.neuron, side=self.side, level=level)
+        found = self.setting.solve(bounds, row, write, budget, 2 + 4 * top / max(-self.highest, self.slack))
+        if isinstance(found, Evidence):
+            return found
+        if crossed := self._crossing(found, boxes.start[[row]]):
+            return crossed
+        raise GaveUp
 
     def _crossing(self, points: Array, starts: Array) -> Counterexample | None:
         """Gives up on a point so near zero that rounding decides its sign."""
@@ -152,11 +157,8 @@ class Flip:
         space, cone, slope = self.setting.space, self.setting.cone, plane.slope[rows]
         with np.errstate(divide="ignore", invalid="ignore"):
             keep = (plane.highest(*boxes.ends)[rows, None] - level) / np.abs(slope) * (1 + 1e-9)
-        low, high = boxes[rows].ends
-        low, high = (
-            np.where(slope > 0, np.fmax(low, high - keep), low),
-            np.where(slope < 0, np.fmin(high, low + keep), high),
-        )
+        low = np.fmax(boxes.low[rows], boxes.high[rows] - np.where(slope > 0, keep, np.inf))
+        high = np.fmin(boxes.high[rows], boxes.low[rows] + np.where(slope < 0, keep, np.inf))
         boxes = space.shrunk(Boxes(low, high, boxes.start[rows]))
 
         # Each activation's loss is blamed on the inputs that move it across the box.

@@ -17,7 +17,7 @@ class Sample:
 
     def __init__(self, setting: Setting, source: str, target: str, budget: Budget) -> None:
         space, cone, rng = setting.space, setting.cone, np.random.default_rng(0)
-        self._setting, self._span = setting, np.maximum(np.ptp(space.everywhere().ends, axis=0)[0], 1e-300)
+        self.setting, self._span = setting, np.maximum(np.ptp(space.everywhere().ends, axis=0)[0], 1e-300)
         self._keys = rng.integers(PATTERNS, size=len(cone.neurons[source]))
         parts = []
         for _ in range(int(np.clip(budget.left // cone.cost(AT_ONCE), 1, MOST_POINTS // AT_ONCE))):
@@ -40,7 +40,7 @@ class Sample:
             others = others[np.isin(rest[others], rest[ones], kind="table")][:MOST_COMPARED]
             if len(ones):
                 here, there = (np.c_[self._points[rows] / self._span, rest[rows]] for rows in (ones, others))
-                radius = min(self._setting.space.legal.radius, 0.9)  # other patterns are 1 or more away
+                radius = min(self.setting.space.legal.radius, 0.9)  # other patterns are 1 or more away
                 apart, nearest = KDTree(there).query(here, p=np.inf, distance_upper_bound=radius)
                 best = np.argsort(apart, kind="stable")[: min(CLOSEST, np.isfinite(apart).sum())]
                 found += [self._points[ones[best]], self._points[others[nearest[best]]]]

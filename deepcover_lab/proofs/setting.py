@@ -19,6 +19,7 @@ from deepcover_lab.proofs.cone import Cone
 from deepcover_lab.proofs.formulation import Piece
 
 FEW_INPUTS = 8  # with more, halving a box gains too little
+WIDEST_MILP = 4096  # values in one tensor, whatever the effort
 VALUE_WORK, TERM_WORK = 40_000, 1_000  # what Pyomo takes for a row, and for each term in it
 
 
@@ -73,6 +74,8 @@ class Setting:
     def milp_work(self, depth: float) -> float:
         """A guess, for a tree of branches this deep."""
         values = sum(self.cone.sizes.values())
+        if max(self.cone.sizes.values()) > WIDEST_MILP:
+            return np.inf
         return (
             2 ** min(depth, 60) * (4 * values**2 + 100 * CALL)
             + VALUE_WORK * values

@@ -20,11 +20,12 @@ MOST_VALUES = 2**23  # in the bounds of one set of boxes, or in the links betwee
 
 
 def rule_out(setting: Setting, question: Question, scope: Scope, budget: Budget) -> Evidence | Counterexample:
-    starts = 1 if scope == "everywhere" else len(setting.space.legal.x)
-    budget.require(3 * setting.cone.cost(3 * starts))
+    budget.require(3 * setting.cone.cost(3 * (1 if scope == "everywhere" else len(setting.space.legal.x))))
     if scope == "everywhere" and _needs_milp(question) and not setting.can_split:
         budget.require(setting.milp_work(setting.cone.bends / 8))  # over all inputs, most bends are open
-    boxes = setting.boxes(np.array([-1]) if scope == "everywhere" else setting.space.distinct_starts())
+    starts = np.array([-1]) if scope == "everywhere" else setting.space.distinct_starts()
+    _check_memory(setting, len(starts))
+    boxes = setting.boxes(starts)
     bounds, u = _bounds(setting, question, boxes, budget)
     each = np.arange(len(boxes))
     rows = each[_may_hold(setting, question, u, each, each, budget)]
@@ -59,6 +60,7 @@ def _by_halving(
         width = (boxes.high - boxes.low) / np.maximum(whole.high - whole.low, 1e-300)
         if not width.max() > 1e-9:
             raise GaveUp
+        _check_memory(setting, 2 * len(boxes))
         count, boxes = len(boxes), space.halves(boxes, width.argmax(axis=1))
         first = np.concatenate([first, first, first + count, first + count])
         second = np.concatenate([second, second + count, second, second + count])
@@ -83,6 +85,11 @@ def _by_halving(
     return Evidence("splitting", None, cases)
 
 
+def _check_memory(setting: Setting, boxes: int) -> None:
+    if boxes * sum(setting.cone.sizes.values()) > MOST_VALUES:
+        raise GaveUp
+
+
 def _linked(boxes: Boxes, first: Array, second: Array, kept: Array) -> tuple[Boxes, Array, Array]:
     used = np.zeros(len(boxes), bool)
     used[first[kept]] = used[second[kept]] = True
@@ -94,8 +101,6 @@ def _bounds(
     setting: Setting, question: Question, boxes: Boxes, budget: Budget
 ) -> tuple[Bounds, dict[str, Interval]]:
     """Also each layer's u as the model may compute it."""
-    if len(boxes) * sum(setting.cone.sizes.values()) > MOST_VALUES:
-        raise GaveUp
     bounds, u = Bounds(setting.cone, boxes.ends, budget), {}
     for demand in question:
         (low, high), slack = bounds.u(demand.layer), setting.slack[demand.layer]

@@ -72,6 +72,11 @@ def test_gaps_are_grouped_by_cause_with_the_largest_first(subject):
     assert str(gaps[0]).startswith("2 uncoverable: h1[1] is never positive")
 
 
+def test_where_no_value_can_move_that_is_the_reason_given(subject):
+    coarse = dc.Subject(subject.model, subject.x, value_range=(-1, 1), resolution=0.25)
+    assert cover(coarse, CORNER).obstacle is Obstacle.IMMOVABLE
+
+
 def test_no_effort_means_no_proof_and_advises_some(subject):
     result = cover(subject, DEAD, effort=0)
     assert type(result) is dc.NotFound and Remedy.EFFORT in result.remedies
