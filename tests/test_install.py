@@ -8,7 +8,7 @@ from pathlib import Path
 MAIN_JOB = """
 import deepcover_lab as dc
 from deepcover_lab.cli.launch import tutorials
-assert "site" in dc.__file__ and len(tutorials()) == 7
+assert "site" in dc.__file__ and len(tutorials()) == 8
 assert dc.lab(dc.example("mnist")).wait()
 """
 

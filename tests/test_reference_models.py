@@ -70,10 +70,10 @@ def test_public_models_open_with_their_accuracy_and_yield_witnesses(shared, file
     oracle.check(subject.model, suite.witnesses, lambda x: x * subject.scale + subject.offset)
 
 
-def test_strict_pairs_of_a_first_convolution_are_missed_only_where_a_neuron_is_stuck(shared):
+def test_strict_pairs_of_a_first_convolution_are_covered_or_proven_dead(shared):
     lenet = dc.Subject(shared / "models/public/mnist_lenet5.h5", shared / "data" / MNIST[0], **MNIST[1])
     suite = dc.generate(lenet, "SS", layers=lenet.layers[:2], sample=40, workers=1)
-    assert suite.not_found and all("is negative on all" in gap.reason for gap in suite.not_found)
+    assert suite.settled == 1 and all("is never positive" in gap.reason for gap in suite.uncoverable)
     check_as_png_files(lenet, suite.witnesses)
 
 

@@ -67,8 +67,9 @@ def test_a_sweep_resumes_with_its_own_goal_and_gets_the_present_flags(name, tmp_
         and old.complete == (name != "unfinished")
         and new.settings == old.settings | {"effort": 1}
     )
-    assert np.array_equal([w.x2 for w in new.witnesses[: old.covered]], [w.x2 for w in old.witnesses])
-    assert new.not_found[: len(old.not_found)] == old.not_found
+    kept = {(w.condition, w.decision): w.x2 for w in new.witnesses}
+    assert all(np.array_equal(kept[w.condition, w.decision], w.x2) for w in old.witnesses)
+    assert name != "stuck" or new.uncoverable  # its gaps have met no proof yet, so they are tried again
     assert not any(w.older_rule for w in dc.load_suite(path).witnesses)
     oracle.check(subject.model, new.witnesses, lambda x: x * subject.scale + subject.offset)
 
