@@ -202,9 +202,8 @@ gc.collect()
 """)
     host.shows("doc.roots()[0].children[0].id", notebook.value("plot.id"))
     assert host.read("doc.all_models.size") == models
-    assert (
-        host.read("Object.values(deepcoverBokeh)[0].then(b => b.require('document').documents.length)") == 3
-    )
+    library = "Promise.resolve(Object.values(deepcoverBokeh)[0])"  # no promise if it was preloaded
+    assert host.read(f"{library}.then(b => b.require('document').documents.length)") == 3
     assert notebook.value("first() is None")
 
 

@@ -155,7 +155,7 @@ def test_a_searchs_error_is_shown_in_place_of_the_picture(lab):
 
 
 def test_a_suites_witness_opens_with_the_suites_options(lab, mnist):
-    suite = dc.generate(mnist, "SV", sample=1, radius=0.2, workers=1)
+    suite = dc.generate(mnist, "SV", goal="closest", sample=1, radius=0.2, workers=1)
     lab.tab = "LP"
     lab.show(witness := suite.witnesses[-1], suite.options)
     assert lab.wait() is witness

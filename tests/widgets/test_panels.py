@@ -56,7 +56,7 @@ def test_the_heatmap_of_a_large_layer_follows_the_chosen_neuron():
 
 def test_the_plane_keeps_a_witness_s_criterion_and_drops_its_polygon_when_x1_moves():
     toy = dc.example("toy")
-    witness = dc.cover(toy, dc.SV(dc.Ratio(3)), ("hidden", 0), ("output", 1), radius=1)
+    witness = dc.cover(toy, dc.SV(dc.Ratio(3)), ("hidden", 0), ("output", 1), radius=1, method="lp")
     tab = PlaneTab(toy)
     tab.show(witness)
     tab.wait()
