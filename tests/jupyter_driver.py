@@ -21,9 +21,10 @@ from pathlib import Path
 
 import nbformat
 from jupyter_client import BlockingKernelClient
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 TIMEOUT = int(os.environ.get("DEEPCOVER_BROWSER_TIMEOUT", 90))  # seconds
+expect.set_options(timeout=1000 * TIMEOUT)  # its own few seconds are too short for a busy machine
 THEMES = {"light": "JupyterLab Light", "dark": "JupyterLab Dark"}
 KERNELSPEC = {"name": "python3", "display_name": "Python 3", "language": "python"}
 

@@ -1,6 +1,5 @@
 """A lab in a browser page, used as a person would: for tests, benchmarks and screenshots."""
 
-from jupyter_driver import TIMEOUT
 from playwright.sync_api import expect
 
 # Where a neuron's cell is on the screen, from what the page itself was sent.
@@ -30,6 +29,11 @@ def press(page, point, to=None):
     page.mouse.up()
 
 
+def hold_still(page):
+    """As a turn of the wheel does, end the lab's scrolling to its last answer."""
+    page.evaluate("dispatchEvent(new Event('wheel'))")
+
+
 class LabPage:
     def __init__(self, tab, index=0):
         self.tab, self.page = tab, tab.page
@@ -38,9 +42,7 @@ class LabPage:
         self.slider = self.root.get_by_label("From x1 to x2", exact=True)
 
     def shows(self, text="Covered:"):
-        expect(self.root.locator(".dc-explore:not(.dc-busy, .dc-early) .dc-status")).to_contain_text(
-            text, timeout=1000 * TIMEOUT
-        )
+        expect(self.root.locator(".dc-explore:not(.dc-busy, .dc-early) .dc-status")).to_contain_text(text)
         script = (
             "el => el.bokehView?.has_finished() && el.bokehDocument.get_model_by_name('marks').get_length()"
         )

@@ -137,7 +137,7 @@ class Tally:
     @property
     def settings(self) -> dict[str, Any]:
         """The keywords that chose its pairs and steered its search, as `generate` takes them."""
-        return {name: value for name, value in self.options.items() if name != "filled"}
+        return {name: value for name, value in self.options.items() if name not in ("filled", "stopped")}
 
     def chosen(self, source: str, target: str, most: int | None = None) -> list[Named]:
         """The chosen pairs of two layers. A format 1 file without its subject knows only those with an outcome."""
@@ -149,8 +149,9 @@ class Tally:
 
     @property
     def pending(self) -> int:
-        """The pairs that an interrupted sweep has yet to try."""
-        return self.total - len(self.outcomes) if self.kind == "generate" else 0
+        """The pairs that an interrupted sweep or measurement has yet to try."""
+        has_untried = self.kind == "generate" or (self.kind == "measure" and "stopped" in self.options)
+        return self.total - len(self.outcomes) if has_untried else 0
 
     @property
     def remaining(self) -> int:

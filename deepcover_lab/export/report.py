@@ -1,7 +1,7 @@
 """One HTML file for an assessor: what was tested, on which data, what was left out, and each gap."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from html import escape
 from importlib.metadata import version
 from itertools import chain, zip_longest
@@ -9,6 +9,7 @@ from pathlib import Path
 from string import Template
 
 from deepcover_lab.coverage.mutation.scoring import MutationScore
+from deepcover_lab.coverage.progress import in_stages
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.summary import percent
 from deepcover_lab.errors import InputError, check_count
@@ -17,7 +18,7 @@ from deepcover_lab.results import Gap, Uncoverable
 from deepcover_lab.views import tables
 from deepcover_lab.views.subject import scaling_text
 from deepcover_lab.views.suite import cards, charts, findings
-from deepcover_lab.views.suite.cells import Cells, cells_of, legend_html, state_name
+from deepcover_lab.views.suite.cells import Cells, by_layers, legend_html, state_name
 
 PAGE = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
 SIGNATURE = "".join(PAGE.splitlines(keepends=True)[:2]).encode()
@@ -27,9 +28,17 @@ LONGEST_SETTING = 200
 
 
 def write_report(
-    suite: Suite, path: str | Path, *, witnesses: int = SHOWN, mutation: MutationScore | None = None
+    suite: Suite,
+    path: str | Path,
+    *,
+    witnesses: int = SHOWN,
+    mutation: MutationScore | None = None,
+    progress: bool | Callable[[float], object] = True,
 ) -> Path:
-    """Shows up to `witnesses` witnesses, every gap, and a `mutation_score`. It replaces only an earlier report."""
+    """Shows up to `witnesses` witnesses, every gap, and a `mutation_score`. It replaces only an earlier report.
+
+    `progress` may be a function of the share that is done. If that raises, or at an interrupt, no file is touched.
+    """
     charts.check_suites([suite])
     check_count("witnesses", witnesses, at_least=0)
     if not isinstance(mutation, MutationScore | None):
@@ -40,7 +49,7 @@ def write_report(
             with path.open("rb") as file:
                 if file.read(len(SIGNATURE)) != SIGNATURE:
                     raise InputError(f"{path} exists and is not a DeepCover Lab report. Choose another path.")
-        path.write_bytes(_page(suite, witnesses, mutation).encode(errors="replace"))
+        path.write_bytes(_page(suite, witnesses, mutation, progress).encode(errors="replace"))
     except OSError as error:
         raise InputError(
             f"The report cannot be written to {path}: {error.strerror}. Choose another path."
@@ -48,8 +57,25 @@ def write_report(
     return path
 
 
-def _page(suite: Suite, most: int, mutation: MutationScore | None) -> str:
-    panels = cells_of(suite)
+def _page(
+    suite: Suite, most: int, mutation: MutationScore | None, progress: bool | Callable[[float], object]
+) -> str:
+    with in_stages("Report", len(suite.totals) + 3, progress) as work:
+        results, panels = by_layers(suite), []
+        for total in suite.totals:
+            work.next_stage()
+            panels.append(Cells(suite, total, results[total[:2]]))
+        work.next_stage()
+        gaps = _gaps(suite, panels)
+        work.next_stage()
+        page = _filled(suite, panels, gaps, _witnesses(suite, most), mutation)
+        work.next_stage()
+    return page
+
+
+def _filled(
+    suite: Suite, panels: list[Cells], gaps: str, witnesses: str, mutation: MutationScore | None
+) -> str:
     settings = {"criterion": suite.criterion, "made by": suite.kind} | suite.options
     settings |= {f"{part} fingerprint": digest[:16] for part, digest in suite.metadata.fingerprint.items()}
     settings["report by"] = f"DeepCover Lab {version('deepcover-lab')}"
@@ -68,8 +94,8 @@ def _page(suite: Suite, most: int, mutation: MutationScore | None) -> str:
         map=legend_html(suite) + f"<div class='figures'>{''.join(map(drawings.map_html, panels))}</div>",
         plots=drawings.layers_html(suite) + drawings.distances_html(suite),
         mutation=unscored if mutation is None else findings.mutation_html(mutation),
-        gaps=_gaps(suite, panels),
-        witnesses=_witnesses(suite, most),
+        gaps=gaps,
+        witnesses=witnesses,
         settings=_definitions({name: _plain(value) for name, value in settings.items() if value is not None}),
     )
 
@@ -100,7 +126,7 @@ def _left_out(suite: Suite) -> list[str]:
             "top_k"
         ),
         "Only the features named under Settings were paired.": options.get("features"),
-        f"The sweep was stopped with {suite.remaining:,} pairs to go.": suite.remaining,
+        f"It was stopped with {suite.remaining:,} pairs to go.": suite.remaining,
         f"No search went further than {options.get('radius')} of each value's range.": options.get("radius"),
         "Nothing was searched for or proven: only given inputs count.": suite.kind != "generate",
     }

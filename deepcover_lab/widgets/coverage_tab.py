@@ -18,6 +18,7 @@ from deepcover_lab.results import Outcome
 from deepcover_lab.subject import Subject
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.kit.errand import Errand
 from deepcover_lab.widgets.namespace import name_for
 from deepcover_lab.widgets.sweep import extras, runs
 from deepcover_lab.widgets.sweep.controls import SHORT, SweepControls
@@ -32,7 +33,7 @@ SAME_SEARCH = (
     "These gaps were searched with these very settings. Raise Radius, or change Goal or Starting inputs."
 )
 COMPARE = f"Compare with top {extras.TOP_K}"
-MORE_EFFORT = 10
+MORE_EFFORT, MUTANTS = 10, 400
 
 
 class CoverageTab(Tab):
@@ -61,14 +62,16 @@ class CoverageTab(Tab):
         }
         buttons = list(self.buttons.values())
         buttons[0].button_style = "primary"
-        self.status = ui.HTML(layout={"flex": "1 1 180px", "align_self": "center"})
+        self.status = ui.HTML(layout={"flex": "1 1 260px", "align_self": "center"})
         self.menu = ui.Dropdown(description="Run", layout={"width": "290px"})
         self.on(self.menu, lambda: self._switch(self.menu.value))
+        self._opening, self._extra_stop = Errand(self), self.button("Stop", self.stop, icon="stop")
+        self.files = SaveBox(self, self._folder, lambda: self.menu.value, self.follow)
         self.saved = SavedSuites(self, self._folder, self.open_suite)
-        self.files = SaveBox(self._folder, lambda: self.menu.value, self.saved.look)
-        self.view = SuiteView(self, self.guarded(self._pick), style.controls(*buttons[6:]), self.files)
+        further = style.controls(*buttons[6:], self._extra_stop)
+        self.view = SuiteView(self, self.guarded(self._pick), further, self.files)
         actions, shelf = style.controls(*buttons[:6], self.status), style.controls(self.menu, self.saved)
-        self.fill(self.controls, self.controls.meaning, actions, shelf, self.notice, self.view)
+        self.fill(self.controls, self.controls.meaning, actions, shelf, self._opening, self.notice, self.view)
         self.add_class("dc-sweep")
         self._rest()
 
@@ -84,7 +87,9 @@ class CoverageTab(Tab):
         """Replays a suite, or its file, on this tab's subject, and adds it to the runs."""
         if self._busy:
             raise InputError("The Coverage tab is at work. Stop it, or wait() for it.")
-        self._start("Replaying the suite…", lambda: self.add(runs.opened(self.subject, suite)), False)
+        self._opening.run(
+            "Replaying the suite on the model…", lambda _: runs.opened(self.subject, suite), self.add
+        )
 
     def add(self, run: Run) -> None:
         self._list(run)
@@ -156,25 +161,39 @@ class CoverageTab(Tab):
                     self._list(run)
                     self.reveal(self.status, self.view.live)
                 self.view.draw(run)
-                self._say(f"Searching: {suite.remaining:,} pairs to go…", run)
+                self._say(
+                    f"Searching: {suite.remaining:,} pairs to go…",
+                    run,
+                    1 - suite.remaining / (suite.total or 1),
+                )
 
         seen(generate(self.subject, progress=seen, cancelled=self._stopped.is_set, **arguments), True)
 
     def _measure(self) -> None:
         arguments = self.controls.pairs
         arguments |= {"sample": self.controls.measured_sample} if arguments["sample"] == SHORT else {}
-        self._start("Measuring…", lambda: self._list(Run(measure(self.subject, **arguments))), False)
+
+        def job() -> None:
+            seen = partial(self._say, "Measuring…", None)
+            suite = measure(self.subject, progress=seen, cancelled=self._stopped.is_set, **arguments)
+            if suite.complete:
+                self._list(Run(suite))
+            else:
+                self.notice.say("Stopped. Part of a measurement would mislead, so it is not kept.")
+
+        self._start("Measuring…", job)
 
     def _score(self) -> None:
         def seen(score: MutationScore) -> None:
             run.score = score
             self.view.draw_score(run)
+            self.view.news.value = style.progress_html(doing, len(score.mutants) / MUTANTS)
 
-        run = self.menu.value
+        run, doing = self.menu.value, "Injecting faults…"
         scoring = partial(
-            mutation_score, self.subject, run.suite, progress=seen, cancelled=self._stopped.is_set
+            mutation_score, self.subject, run.suite, MUTANTS, progress=seen, cancelled=self._stopped.is_set
         )
-        self._start_extra("Injecting faults…", lambda: seen(scoring()), self.view.score)
+        self._start_extra(doing, lambda: seen(scoring()), self.view.score)
 
     def _plot(self, extra: Callable[..., Any], doing: str) -> None:
         def job() -> None:
@@ -191,17 +210,19 @@ class CoverageTab(Tab):
             self.view.news.clear()
             self.reveal(answer)
 
-        self.view.news.say(doing)
+        self.view.news.value = style.progress_html(doing)
+        style.set_visible(self._extra_stop, True)
         self._start(doing, self.view.news.guard(told))
 
-    def _start(self, doing: str, job: Callable[[], object], can_stop: bool = True) -> None:
+    def _start(self, doing: str, job: Callable[[], object]) -> None:
         def failed(error: Exception) -> None:
             self.fail(error)
             self._rest()
 
+        self._opening.stop()
         self._stopped.clear()
         self._busy = True
-        self._offer({"Stop": can_stop})
+        self._offer({"Stop": True})
         self._say(doing)
         self.worker.submit(lambda _: job(), lambda _: self._rest(), failed)
 
@@ -237,6 +258,7 @@ class CoverageTab(Tab):
             offered[COMPARE] = searched and suite.complete and has_weaker
             message = "Done." if suite.complete else f"Stopped with {suite.remaining:,} pairs to go."
         style.set_visible(self.menu, run is not None)
+        style.set_visible(self._extra_stop, False)
         self._offer(offered)
         self._say(message, run)
         self.saved.look()
@@ -246,9 +268,10 @@ class CoverageTab(Tab):
             button.disabled = not offered.get(name)
         self.menu.disabled = self.saved.button.disabled = self._busy
 
-    def _say(self, text: str, run: Run | None = None) -> None:
+    def _say(self, text: str, run: Run | None = None, share: float | None = None) -> None:
         kept = f" Kept in {run.checkpoint.name}." if run and run.checkpoint else ""
-        self.status.value = f"<small role='status'>{escape(text + kept)}</small>"
+        at_rest = f"<small role='status'>{escape(text + kept)}</small>"
+        self.status.value = style.progress_html(text + kept, share) if self._busy else at_rest
 
     def _pick(self, result: Outcome) -> None:
         if self.lab is None:

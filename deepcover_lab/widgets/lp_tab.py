@@ -15,6 +15,7 @@ from deepcover_lab.views.advice import advice
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.names import pair_name
 from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.namespace import name_for
 from deepcover_lab.widgets.tabs import Tab
 
 QUICK = 400_000  # rows times variables; a larger Pyomo model is built only when asked for
@@ -85,7 +86,9 @@ class LPTab(Tab):
             self._facts.value = lp_text.milp_html(outcome, lp)
         self.save_button.description = f"Save the {'LP' if is_lp else 'MILP'}"
         code = "witness.lp" if is_lp else "result.milp"
-        self._heading.value = style.heading_html("The Pyomo model", f"in Python: the lab's .{code}.model()")
+        self._heading.value = style.heading_html(
+            "The Pyomo model", f"in Python: {name_for(self.lab, 'lab')}.{code}.model()"
+        )
         style.set_visible(self._tight_card, is_lp)
         style.set_visible(self._build, True)
         if not is_lp or lp.variables * lp.constraints <= QUICK:

@@ -16,9 +16,11 @@ from deepcover_lab.subject import Subject
 from deepcover_lab.typed import names, numbers
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.subject import as_typed
+from deepcover_lab.widgets.kit.errand import Errand, Tell
 from deepcover_lab.widgets.kit.file_field import FileField
 from deepcover_lab.widgets.kit.panel import Panel
-from deepcover_lab.widgets.kit.style import MessageBox, card, controls, row, set_visible
+from deepcover_lab.widgets.kit.style import card, row, set_visible
+from deepcover_lab.widgets.sweep.runs import Run, opened
 
 FILES = {
     "Model": "path of a .keras, .h5 or .onnx file",
@@ -44,15 +46,16 @@ UNSTATED = (
 DOUBTFUL = (
     "Your scale scores far less than another. Choose the one that the model was trained with, then Open."
 )
+READING = "Opening {}: reading the files, then running the model on each input…"
 LAST_KEYS_S = 0.4  # the page may send Enter ahead of the last letters typed
 
 
 class Opener(Panel):
-    """Calls `on_open(subject, suite_path)` on a background thread. `subject` is the last opened from its files."""
+    """Calls `on_open(subject, its saved suite)` on a background thread. `subject` is the last opened from its files."""
 
-    def __init__(self, on_open: Callable[[Subject, str | None], object]) -> None:
+    def __init__(self, on_open: Callable[[Subject, Run | None], object]) -> None:
         super().__init__()
-        self._on_open, self.status = on_open, MessageBox()
+        self._on_open, self.errand = on_open, Errand(self)
         self.subject: Subject | None = None
         self._used: dict[str, str] = {}  # the options that `subject` was opened with, as typed
         self._accepted: dict[str, str] | None = None  # a scale and offset chosen beside their accuracy
@@ -77,9 +80,7 @@ class Opener(Panel):
         ]
         opening = self.button("Open", self.open_files, button_style="primary")
         own = [*self.files.values(), self.more, options, self.notice, self.scales, opening]
-        self._busy = controls(self.status, self.button("Cancel", self.stop))
-        self.fill(self._busy, row(card("Try an example", *offers), card("Open your own model", *own)))
-        self.stop()
+        self.fill(self.errand, row(card("Try an example", *offers), card("Open your own model", *own)))
 
     def offer(self, revised: Subject | None) -> None:
         """The files stay. Their options do only if their subject is to be revised."""
@@ -109,10 +110,9 @@ class Opener(Panel):
 
     def stop(self) -> None:
         self.worker.cancel()
-        set_visible(self._busy, False)
+        self.errand.stop()
 
     def fail(self, error: Exception) -> None:
-        set_visible(self._busy, False)
         self.reveal(self.notice, self.scales)
         if isinstance(error, UnstatedScale):
             self._offer_scales(error.choices, error.accuracy if isinstance(error, DoubtfulScale) else None)
@@ -125,18 +125,21 @@ class Opener(Panel):
             self.notice.say(f"{error}\nUse More options: {labels}.", "error")
 
     def _open(self, what: str, load: Callable[[], Subject], texts: dict[str, str] | None) -> None:
-        def done(subject: Subject) -> None:
+        def job(tell: Tell) -> tuple[Subject, Run | None]:
+            subject = load()
+            tell("Replaying the suite on the model…" if suite else "Drawing the lab…")
+            return subject, opened(subject, suite) if suite else None
+
+        def done(both: tuple[Subject, Run | None]) -> None:
             if texts is not None:
-                self.subject, self._used = subject, texts
-            self._on_open(subject, suite)
-            set_visible(self._busy, False)
+                self.subject, self._used = both[0], texts
+            self._on_open(*both)
             self.files["Suite"].clear()
 
         suite = self.files["Suite"].path
-        self.status.say(f"Opening {what}…")
-        set_visible(self._busy, True)
-        self.reveal(self._busy)
-        self.work(load, done)
+        self.stop()
+        self.errand.run(READING.format(what), job, done)
+        self.reveal(self.errand)
 
     def _changed(self, what: str) -> None:
         """What was chosen for one model must not pass to the next."""

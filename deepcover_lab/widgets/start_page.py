@@ -11,6 +11,7 @@ from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.panel import Panel
 from deepcover_lab.widgets.namespace import name_for
 from deepcover_lab.widgets.opener import Opener
+from deepcover_lab.widgets.sweep.runs import Run
 
 
 class StartPage(Panel):
@@ -37,7 +38,7 @@ class StartPage(Panel):
         self.opener.offer(self.lab.subject if revising else None)
         self._show(None)
 
-    def _open(self, subject: Subject, suite: str | None) -> None:
+    def _open(self, subject: Subject, suite: Run | None) -> None:
         lab = self._make_lab(subject, suite=suite)
         back = self.button(f"Back to {subject.name}", partial(self._back_to, lab), icon="arrow-left")
         kept = {lab: back}

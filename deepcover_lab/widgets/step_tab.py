@@ -15,6 +15,7 @@ from deepcover_lab.errors import InputError
 from deepcover_lab.proofs.settling import dead_neurons
 from deepcover_lab.subject import Subject
 from deepcover_lab.views.debug import neurons, trace as views
+from deepcover_lab.widgets.kit.errand import Errand
 from deepcover_lab.widgets.kit.picker import Picker
 from deepcover_lab.widgets.kit.style import MessageBox, card, controls, hidden, set_visible
 from deepcover_lab.widgets.kit.worker import Cancelled
@@ -38,6 +39,7 @@ class StepTab(Tab):
         self._pending: list[Callable[[Any], Trace]] = []  # changes to `trace` that are not yet on show
         self._proofs: dict[str, dict[int, Proof]] = {}  # of each layer's dead neurons
         self._drawing = threading.RLock()  # traces arrive on the worker's thread, steps on the kernel's
+        self._running = Errand(self, self._failed, on_stop=lambda: self._pending.clear())
         prover, self._profiler = self.new_worker(), self.new_worker()
         self.inputs = InputBar(self, subject, self.show)
         self.why, self.swaps = CauseCard(self, self._put_back), SwapCard(self, self._swap)
@@ -53,7 +55,7 @@ class StepTab(Tab):
         self._body = w.VBox([self.why, self.swaps, self._layers, self.view.card, neuron, self.view.changes])
         set_visible(self._body, False)
         styles = hidden(views.styled(""))  # once: a new <style> at each step would restyle the whole page
-        self.fill(styles, self.inputs, self.notice, self._body.add_class("dc-suite"))
+        self.fill(styles, self.inputs, self._running, self.notice, self._body.add_class("dc-suite"))
         self.show(*self.inputs.pair)
         if subject.network.is_small and (subject.truth == subject.predictions).any():
             prover.submit(self._prove, self._proved, self.fail)
@@ -68,8 +70,7 @@ class StepTab(Tab):
             _ = self.subject.profile.ranges  # a pass over the data, which a step must not wait for
             return self.inputs.traced(x1, x2, other)
 
-        self.notice.say("Running the model…")
-        self.reveal(self.inputs, self.notice)
+        self.reveal(self.inputs, self._running, self.notice)
         self._change(start, afresh=True)
 
     def step(self, by: int) -> None:
@@ -147,11 +148,13 @@ class StepTab(Tab):
 
     def _change(self, change: Callable[[Any], Trace], afresh: bool = False) -> None:
         """A job replaces the one before it, so each makes all the changes that are not yet on show."""
-        self.worker.cancel()
+        self._running.cancel()
         self._pending = [change] if afresh else [*self._pending, change]
-        pending, shown = self._pending, self.trace
-        self.worker.submit(
-            lambda _: reduce(lambda trace, then: then(trace), pending, shown), self._arrived, self._failed
+        pending, shown = tuple(self._pending), self.trace
+        self._running.run(
+            "Running the model…",
+            lambda _: reduce(lambda trace, then: then(trace), pending, shown),
+            self._arrived,
         )
 
     def _failed(self, error: Exception) -> None:

@@ -1,4 +1,4 @@
-from lab_page import LabPage, press
+from lab_page import LabPage, hold_still, press
 from playwright.sync_api import expect
 
 from deepcover_lab.views.suite.cells import CODES
@@ -20,7 +20,7 @@ lab.coverage.status.observe(hold, "value")
 CELL = """code => {
     const named = host => [...host.bokehView?.owner.all_views() ?? []].find(v => v.model.name === "coverage-map")
     const plot = [...document.querySelectorAll(".dc-sweep .deepcover-host")].map(named).find(Boolean)
-    if (!plot?.has_finished()) return null
+    if (!plot?.has_finished() || !plot.el.offsetWidth) return null
     const {image, condition, decision} = plot.model.renderers[0].data_source.data
     const place = image[0].indexOf(code)
     if (place < 0) return null
@@ -32,9 +32,8 @@ CELL = """code => {
 
 def open_cell(notebook, state):
     LabPage(notebook).open_tab("Coverage")
-    notebook.wait_until(lambda: notebook.page.evaluate(CELL, CODES[state]), f"a cell that is {state}")
-    notebook.page.wait_for_timeout(500)
-    cell = notebook.page.evaluate(CELL, CODES[state])
+    hold_still(notebook.page)
+    cell = notebook.wait_until(lambda: notebook.page.evaluate(CELL, CODES[state]), f"a cell that is {state}")
     press(notebook.page, cell["at"])
     notebook.wait_until(lambda: notebook.value("lab.tab") == "Explore")
     assert notebook.value("lab.wait().condition.neurons + lab.decision.neurons") == cell["pair"]
@@ -56,7 +55,9 @@ def test_a_sweep_outlasts_slips_and_a_restart_and_its_cells_open(open_notebook):
     tab.get_by_label("Radius").click(click_count=3)
     page.keyboard.type("5\n", delay=80)
     tab.get_by_text("at most 1").wait_for()
-    click("Measure", "the data's own inputs")
+    tab.get_by_label("Conditions").select_option("top 3")
+    click("Measure", "the data's own inputs, top 3 conditions")
+    expect(tab.locator(".dc-totals")).to_contain_text("not covered")
     open_cell(notebook, "no result")
     assert notebook.value("getattr(lab.result, 'obstacle', None) != dc.results.Obstacle.UNTRIED")
 
@@ -73,10 +74,22 @@ def test_a_sweep_outlasts_slips_and_a_restart_and_its_cells_open(open_notebook):
     assert "Run this cell again" in root.evaluate("el => getComputedStyle(el, '::before').content")
 
     notebook.run_all()
-    expect(tab.get_by_label("Saved suites")).to_contain_text("dead end.npz", timeout=90_000)
+    expect(tab.get_by_label("Saved suites")).to_contain_text("dead end.npz")
     click("Open suite", "Stopped with")
     click("Resume", "Done.")
     expect(tab.locator(".dc-causes li").first).to_contain_text("hidden2[0] is never positive")
     open_cell(notebook, "uncoverable")
     expect(page.locator(".dc-explore .dc-status")).to_contain_text("hidden2[0] is never positive")
     assert notebook.value("[lab.result.status, lab.goal]") == ["uncoverable", "closest"]
+
+    LabPage(notebook).open_tab("Coverage")
+    notebook.execute(HOLD_UNTIL_STOPPED.replace("Searching:", "value=").replace(".status.", ".view.news."))
+    click("Inject faults", "Not all the faults have been tried")
+    tab.get_by_role("button", name="Stop").last.click()
+    expect(tab.get_by_role("button", name="Stop")).to_have_count(1)
+    click("Write report", "Wrote ")
+    notebook.command("docmanager:open", path="coverage.html")
+    report = page.frame_locator(".jp-HTMLViewer iframe")
+    expect(report.locator("figure > :is(img, .bars)").first).to_be_visible()
+    for text in ("hidden2[0] is never positive", "uncoverable everywhere", "injected faults are caught"):
+        expect(report.locator("main")).to_contain_text(text)

@@ -1,7 +1,9 @@
+import re
+
 import numpy as np
 import pytest
 from jupyter_driver import NotebookPage
-from lab_page import LabPage, press
+from lab_page import LabPage, hold_still, press
 from playwright.sync_api import expect
 
 HOSTILE = "<img src=x onerror=alert(1)>$$"
@@ -64,6 +66,26 @@ def test_the_views_show_the_pair_chosen_by_the_controls(lab):
     assert "dc.DV(), 'hidden2', ('hidden3', 7)" in lab.root.locator(".dc-code").inner_text()
 
 
+def test_the_condition_and_the_slack_outlast_another_criterion(lab):
+    lab.type("Condition", "5")
+    lab.shows("hidden1[5] →")
+    lab.type("Slack (ω)", "0.1")
+    expect(lab.root.locator(".dc-code")).to_contain_text("omega=0.1")
+    lab.control("Criterion").select_option(label="distance-sign (DS)")
+    lab.shows("hidden1 →")
+    lab.control("Criterion").select_option(label="sign-sign (SS)")
+    lab.shows("hidden1[5] →")
+    expect(lab.control("Slack (ω)")).to_have_value("0.1")
+
+
+def test_both_tests_of_decisive_have_numbers_and_a_moved_x1_has_its_start(lab):
+    pair = "dc.example('toy'), criterion=dc.SV(dc.Ratio(3)), condition=('hidden', 0), decision=('output', 1)"
+    other = second_lab(lab, f"{pair}, radius=1").shows("x1 moved")
+    for claim in ("With the condition held", "The condition alone"):
+        expect(other.root.locator(".dc-checks tr", has_text=claim)).to_have_text(re.compile(r"✓.*\d → .\d"))
+    other.tab.wait_until(lambda: other.data("titles")["text"][:3] == ["start", "x1", "x2"])
+
+
 def test_click_shift_click_and_drag_choose_features(lab):
     lab.click("hidden1", 23)
     lab.shows("hidden1[23] → hidden2[0]")
@@ -101,6 +123,7 @@ def test_no_key_or_shift_click_reaches_the_notebook(lab, target):
 def test_a_projector_shows_the_three_views_at_once_and_a_click_brings_its_answer_back(lab):
     verdict, views = lab.root.locator(".dc-status"), lab.root.locator(".dc-explore .dc-card").all()
     lab.page.set_viewport_size({"width": 1280, "height": 720})
+    hold_still(lab.page)
     try:
         lab.control("Criterion").evaluate("menu => menu.parentElement.scrollIntoView()")
         assert len(views) == 3

@@ -14,9 +14,24 @@ tempfile.tempdir = {folder!r}
 lab = dc.lab()
 lab
 """
+HOLD_MOONS = """
+import threading
+from deepcover_lab.widgets import opener
+release, held = threading.Event(), []
+
+def example(name):
+    if name == "moons":
+        held.append(threading.current_thread())
+        release.wait()
+    return dc.example(name)
+
+opener.example = example
+"""
 
 
-def test_an_uploaded_model_and_data_reach_a_witness_and_take_another_scale(open_notebook, tmp_path):
+def test_an_uploaded_model_and_data_reach_a_witness_take_another_scale_and_an_opening_stops(
+    open_notebook, tmp_path
+):
     with np.load(FILES / "digits.npz") as digits:
         x, y = (digits[name].repeat(2, axis=0) for name in "xy")
     np.savez(tmp_path / "my digits.npz", x=x.astype(float), y=y)
@@ -36,16 +51,29 @@ def test_an_uploaded_model_and_data_reach_a_witness_and_take_another_scale(open_
     page.get_by_role("button", name="Open", exact=True).click()
     page.get_by_label("scale=1/255: accuracy 9").check()
     page.get_by_role("button", name="Open", exact=True).click()
-    expect(page.locator(".jp-OutputArea")).to_contain_text("dc.cover(", timeout=60_000)
+    expect(page.locator(".jp-OutputArea")).to_contain_text("dc.cover(")
     assert notebook.value("[bool(lab.lab.witness), len(lab.lab.subject.x)]") == [True, len(x)]
 
     page.get_by_role("button", name="Change the scale").click()
     page.get_by_placeholder("1/255, one a channel").click(click_count=3)
-    page.keyboard.type("1/256\n")
-    expect(page.locator(".dc-title:visible")).to_contain_text("scale 1/256", timeout=60_000)
+    page.keyboard.type("1/256")
+    notebook.wait_until(lambda: notebook.value("lab.opener.options['scale'].value") == "1/256")
+    page.keyboard.press("Enter")
+    expect(page.locator(".dc-title:visible")).to_contain_text("scale 1/256")
 
     page.get_by_role("button", name="Open another model").click()
     page.get_by_role("button", name="Remove").first.click()
     notebook.wait_until(lambda: len(list(scratch.glob("deepcover-upload-*/*"))) == 1)
     page.get_by_role("button", name="Back to").click()
     expect(page.locator(".dc-title")).to_be_visible()
+
+    notebook.execute(HOLD_MOONS)
+    page.get_by_role("button", name="Open another model").click()
+    page.get_by_role("button", name="moons", exact=True).click()
+    page.get_by_text("Opening moons").wait_for()
+    page.get_by_role("button", name="Stop").click(delay=450)
+    page.get_by_text("Opening moons").wait_for(state="hidden")
+    page.get_by_role("button", name="toy", exact=True).click()
+    expect(page.locator(".dc-title:visible")).to_contain_text("toy")
+    notebook.execute("release.set(); held[0].join()")
+    assert notebook.value("[each.subject.name for each in lab.labs]") == ["toy"]

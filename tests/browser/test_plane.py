@@ -8,7 +8,7 @@ TAB = "Plane"
 
 
 def shows(lone_tab, text):
-    expect(lone_tab.page.locator(".dc-panel")).to_contain_text(text, timeout=30_000)
+    expect(lone_tab.page.locator(".dc-panel")).to_contain_text(text)
 
 
 def on_screen(lone_tab, x, y):

@@ -17,7 +17,7 @@ def page(lone_tab):
 
 
 def shows(page, selector, text):
-    expect(page.locator(selector)).to_contain_text(text, timeout=30_000)
+    expect(page.locator(selector)).to_contain_text(text)
 
 
 def press(page, name):

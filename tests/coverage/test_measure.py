@@ -159,3 +159,18 @@ def test_named_columns_are_matched_by_name_in_any_order():
     ranges = dc.measure(cancer, sample=5, reference=reversed_table).ranges
     assert all(np.array_equal(ranges[name], cancer.profile.ranges[name]) for name in cancer.layers)
     assert np.array_equal(cancer.samples.one(reversed_table.iloc[3]), cancer.x[3])
+
+
+def test_a_measurement_reports_its_progress_and_can_be_stopped_at_any_of_it(subject, tmp_path, capsys):
+    shares, options = [], {"criterion": dc.SS(omega=0.5), "reference": subject.x}
+    whole = dc.measure(subject, **options)
+    assert whole.complete and not capsys.readouterr().err  # no bar goes into a pipe
+    dc.measure(subject, progress=shares.append, **options)
+    assert shares == sorted(set(shares)) and shares[0] == 0 and shares[-1] > 0.8
+    for count in range(1, len(shares) + 1, 4):
+        seen = []
+        part = dc.measure(subject, progress=seen.append, cancelled=lambda: len(seen) >= count, **options)  # noqa: B023
+        assert seen == shares[:count] and not part.complete and "not yet tried" in repr(part)
+        assert [*map(repr, part.witnesses)] == [*map(repr, whole.witnesses[: part.covered])]
+    part.save(tmp_path / "part.npz")
+    assert not dc.load_suite(tmp_path / "part.npz").complete

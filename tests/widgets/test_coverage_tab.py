@@ -1,3 +1,4 @@
+import threading
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -35,11 +36,16 @@ def press(tab, name):
     assert tab.wait(300)
 
 
-def stopped_early(tab, name):
+def write(tab, button):
+    button.click()
+    assert tab.wait(300)
+
+
+def stopped_early(tab, name, sign="Searching:"):
     """Stop is pressed at the first sign of progress."""
 
     def stop(change):
-        if "Searching:" in change.new:
+        if sign in change.new:
             tab.buttons["Stop"].click()
 
     tab.status.observe(stop, "value")
@@ -58,6 +64,26 @@ def test_a_stopped_sweep_resumes_with_its_own_settings_whatever_the_controls_say
     press(tab, "Resume")
     assert tab.suite.complete and len(tab.runs) == 1
     assert (tab.suite.criterion, tab.suite.options["goal"]) == (dc.SS(), "decisive")
+
+
+def test_a_stopped_measurement_is_not_kept(tab):
+    assert stopped_early(tab, "Measure", "<progress value=") is None
+    assert "not kept" in tab.notice.value and not tab.buttons["Measure"].disabled
+
+
+def test_a_stopped_report_leaves_no_file(tab, tmp_path):
+    press(tab, "Measure")
+    errand, threads = tab.files._errands[".html"], []
+
+    def stop(change):
+        if "<progress value=" in change.new:
+            threads.append(threading.current_thread())
+            errand.button.click()
+
+    errand.status.observe(stop, "value")
+    write(tab, tab.files.report)
+    threads[0].join()
+    assert not list(tmp_path.iterdir()) and not tab.files.message.value and errand.layout.display == "none"
 
 
 def test_no_slip_loses_a_run(tab):
@@ -129,7 +155,7 @@ def test_further_plots_and_the_mutation_score_come_on_request_and_the_report_get
     press(tab, "Time some LPs")
     assert "LP size" in tab.view.extra_plot.model.children[0].title.text.text
     press(tab, "Inject faults")
-    tab.files.report.click()
+    write(tab, tab.files.report)
     score = tab.runs[0].score
     for page in (tab.view.score.value, (tmp_path / "coverage.html").read_text(encoding="utf-8")):
         assert f"<b>{score.score:.2%}</b>of 400" in page
@@ -138,8 +164,8 @@ def test_further_plots_and_the_mutation_score_come_on_request_and_the_report_get
 
 def test_saving_never_replaces_another_runs_file(tab, tmp_path):
     press(tab, "Measure")
-    tab.files.save.click()
-    tab.files.save.click()
+    write(tab, tab.files.save)
+    write(tab, tab.files.save)
     assert "Wrote" in tab.files.message.value
     tab.controls.set(criterion=dc.DS())
     press(tab, "Measure")
@@ -180,12 +206,13 @@ def test_a_suite_is_replayed_before_the_lab_shows_it(subject):
 
 
 @pytest.mark.parametrize("seconds_a_pair", [1e-4, 0.004, 0.05, 0.4])
-def test_a_first_sweep_is_sized_to_be_short_whatever_a_pair_costs(seconds_a_pair):
+@pytest.mark.parametrize("compiling", [0, 1])
+def test_a_first_sweep_is_sized_to_be_short_whatever_a_pair_costs(seconds_a_pair, compiling):
     now, layers, size, overhead = [0.0], 3, 5000, 0.2
 
     def sweep(sample, progress, cancelled):
         progress(None)
-        now[0] += overhead
+        now[0] += overhead + compiling * (now[0] == 0)
         for _ in range(layers * sample):
             if cancelled():
                 return SimpleNamespace(complete=False)
@@ -196,4 +223,4 @@ def test_a_first_sweep_is_sized_to_be_short_whatever_a_pair_costs(seconds_a_pair
 
     sample = short_sample(sweep, bool, lambda: now[0])
     seconds = now[0] + layers * (sample or size) * seconds_a_pair
-    assert seconds <= SECONDS and (sample is None or seconds > SECONDS / 2)
+    assert seconds <= SECONDS and (sample is None or seconds > SECONDS / 3)

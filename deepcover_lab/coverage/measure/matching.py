@@ -5,7 +5,7 @@ full. A large one is dropped if the cells' extreme values rule out every open pa
 """
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +63,10 @@ class Cells:
 
 
 class Matcher:
-    """Keeps one block's open pairs. `u` holds each input's values in the block's two layers."""
+    """Keeps one block's open pairs. `u` holds each input's values in the block's two layers.
+
+    It calls `pause` between chunks of work, which may raise to end it.
+    """
 
     def __init__(
         self,
@@ -72,7 +75,9 @@ class Matcher:
         layers: Mapping[str, Layer],
         stats: Mapping[str, Statistics],
         u: Mapping[str, Any],
+        pause: Callable[[], object],
     ) -> None:
+        self._pause = pause
         self.block, self.criterion, self.stats, self.u = block, criterion, stats, u
         self.layers = [layers[name] for name in block.layers]
         self.found = [np.zeros((0, 4), int)]  # rows of (condition, decision, first input, second input)
@@ -178,7 +183,10 @@ class Matcher:
 
     def _chunks(self, rows: Array, cost: int = 1) -> Iterator[slice]:
         step = self._chunk // cost
-        return (slice(first, first + step) for first in range(0, len(rows), step) if not self.is_done)
+        for first in range(0, len(rows), step):
+            self._pause()
+            if not self.is_done:
+                yield slice(first, first + step)
 
 
 def clauses_met(

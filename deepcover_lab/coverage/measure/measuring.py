@@ -1,6 +1,7 @@
 """`measure` and `compare`: the pairs that given inputs already cover, exactly."""
 
-from collections.abc import Mapping, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from deepcover_lab.coverage.choosing import FEWER_PAIRS, Block, PairSelection
 from deepcover_lab.coverage.measure.matching import Cells, Matcher, clauses_met
 from deepcover_lab.coverage.measure.patterns import Patterns, links_for, packed
 from deepcover_lab.coverage.metadata import Metadata, Total
+from deepcover_lab.coverage.progress import Progress, Stopped, in_stages
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.changes import Statistics
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
@@ -35,10 +37,14 @@ def measure(
     sample: int | None = None,
     seed: int = 0,
     reference: Any = None,
+    progress: bool | Callable[[float], object] = True,
+    cancelled: Callable[[], bool] = bool,
 ) -> Suite:
     """The pairs that any two of the subject's inputs cover, near or not.
 
     `reference`, usually the training set, gives the ranges for `Boundary` and for `Suite.neighbours`.
+    `progress` may be a function of the share that is done. Once `cancelled()` is true it returns the witnesses
+    that it has confirmed, in a suite that is not `complete`.
     """
     check_subject(subject)
     criterion, selection = as_criterion(criterion), PairSelection(layers, features, top_k, sample, seed)
@@ -48,15 +54,30 @@ def measure(
             Option("reference"),
             ", usually the training set.",
         )
-    blocks, ranges = list(selection.blocks(subject, criterion)), _ranges(subject, reference)
-    stats = _exactly(subject, ranges)
-    signs, kept = _first_pass(subject, blocks)
-    index = np.arange(len(subject.samples.x))
-    witnesses = []
-    for block in blocks:
-        found = _matches(subject, criterion, block, stats, Patterns.of(signs[block.layers[0]]), kept)
-        witnesses += _confirmed(subject, criterion, block, stats, found, subject.samples.flat, index)
-    return _suite("measure", subject, criterion, selection, blocks, witnesses, ranges)
+    blocks, index = list(selection.blocks(subject, criterion)), np.arange(len(subject.samples.x))
+    ranges: Ranges = {}
+    witnesses: list[Witness] = []
+    stages, is_stopped = (reference is not None) + 1 + 2 * len(blocks), True
+    with contextlib.suppress(Stopped), in_stages(criterion.name, stages, progress, cancelled) as work:
+        if reference is not None:
+            ranges = _ranges(subject, reference, work.reach)
+            work.next_stage()
+        stats = _exactly(subject, ranges)
+        signs, kept = _first_pass(subject, blocks, work)
+        for block in blocks:
+            work.next_stage()
+            patterns = Patterns.of(signs[block.layers[0]])
+            found = _matches(subject, criterion, block, stats, patterns, kept, work)
+            work.next_stage()
+            confirmed: list[tuple[int, Witness]] = []
+            for entry in _confirmed(subject, criterion, block, stats, found, subject.samples.flat, index):
+                work.reach(len(confirmed) / len(found))
+                confirmed.append(entry)
+            witnesses += [witness for _, witness in sorted(confirmed)]
+        is_stopped = False
+    suite = _suite("measure", subject, criterion, selection, blocks, witnesses, ranges)
+    suite.options |= {"stopped": True} if is_stopped else {}
+    return suite
 
 
 def compare(
@@ -88,7 +109,8 @@ def compare(
         met = clauses_met(criterion, [*map(subject.layer, block.layers)], tables, known, u1, u2)
         conditions, decisions = block.wiring.among(*map(np.flatnonzero, met))
         found = np.column_stack([conditions, decisions, np.zeros_like(conditions), np.ones_like(conditions)])
-        witnesses += _confirmed(subject, criterion, block, stats, found, x, index)
+        confirmed = _confirmed(subject, criterion, block, stats, found, x, index)
+        witnesses += [witness for _, witness in sorted(confirmed)]
     return _suite("compare", subject, criterion, selection, blocks, witnesses, ranges)
 
 
@@ -105,8 +127,15 @@ def _suite(
     return Suite(kind, criterion, *about, witnesses, ranges=dict(ranges), subject=subject, blocks=blocks)
 
 
-def _ranges(subject: Subject, reference: Any) -> Ranges:
-    return {} if reference is None else value_ranges(subject.runner, subject.samples.read(reference))
+def _ranges(subject: Subject, reference: Any, reach: Callable[[float], object] = bool) -> Ranges:
+    ranges: Ranges = {}
+    x = () if reference is None else subject.samples.read(reference)
+    for first in range(0, len(x), step := 4 * subject.runner.model.batch):
+        reach(first / len(x))
+        for name, (low, high) in value_ranges(subject.runner, np.asarray(x[first : first + step])).items():
+            lowest, highest = ranges.get(name, (low, high))
+            ranges[name] = np.minimum(low, lowest), np.maximum(high, highest)
+    return ranges
 
 
 def _exactly(subject: Subject, ranges: Ranges) -> dict[str, Statistics]:
@@ -117,7 +146,9 @@ def _exactly(subject: Subject, ranges: Ranges) -> dict[str, Statistics]:
     return {name: Statistics(*ranges.get(name, (zero, zero)), zero, zero) for name, zero in zeros.items()}
 
 
-def _first_pass(subject: Subject, blocks: list[Block]) -> tuple[dict[str, Array], dict[str, Array]]:
+def _first_pass(
+    subject: Subject, blocks: list[Block], progress: Progress
+) -> tuple[dict[str, Array], dict[str, Array]]:
     """The packed signs of the conditions' layers, and the values of the small layers."""
     count = len(subject.samples.x)
     sizes = {name: subject.layer(name).size for block in blocks for name in block.layers}
@@ -130,6 +161,7 @@ def _first_pass(subject: Subject, blocks: list[Block]) -> tuple[dict[str, Array]
         if size <= KEPT_NEURONS
     }
     for rows, values in subject.runner.batches(subject.samples.x, signs | kept):
+        progress.reach(rows.start / count)
         for name in signs:
             signs[name][rows] = packed(values[name] >= 0)
         for name in kept:
@@ -144,12 +176,15 @@ def _matches(
     stats: Mapping[str, Statistics],
     patterns: Patterns,
     kept: dict[str, Array],
+    progress: Progress,
 ) -> Array:
     """Rows of (condition, decision, first input, second input)."""
     layer, table = subject.layer(block.layers[0]), block.conditions.table
     cells, matcher = Cells.of(patterns.group), None
     u = {name: kept[name] if name in kept else LazyValues(subject, name) for name in block.layers}
-    for links in links_for(patterns, table, criterion.condition.allowance(layer, feature_sizes(table))):
+    allowance = criterion.condition.allowance(layer, feature_sizes(table))
+    for share, links in links_for(patterns, table, allowance):
+        progress.reach(share)
         if not len(links):
             continue
         if block.wiring.total > MAX_OPEN_PAIRS:
@@ -159,7 +194,7 @@ def _matches(
                 *FEWER_PAIRS,
             )
         linked, links = cells.only(links)
-        matcher = matcher or Matcher(block, criterion, subject.network.layers, stats, u)
+        matcher = matcher or Matcher(block, criterion, subject.network.layers, stats, u, progress.reach)
         matcher.follow(linked, links)
         if matcher.is_done:
             break
@@ -194,10 +229,10 @@ def _confirmed(
     found: Array,
     x: Array,
     index: Array,
-) -> list[Witness]:
+) -> Iterator[tuple[int, Witness]]:
     """`found` numbers rows of `x`, and `index` gives those rows' places in the subject's data."""
     if not len(found):
-        return []
+        return
     found = found[np.lexsort((found[:, 1], found[:, 0]))]
     proposals, chosen = np.unique(found[:, [0, 2, 3]], axis=0, return_inverse=True)
     truth = np.where(index >= 0, subject.truth[index], -1)[proposals[:, 1:]]
@@ -212,4 +247,4 @@ def _confirmed(
         truth=truth,
         methods=["given"] * len(proposals),
     )
-    return [witness for _, witness in sorted(confirm(subject, criterion, stats, claims, caution=0))]
+    yield from confirm(subject, criterion, stats, claims, caution=0)

@@ -13,6 +13,8 @@ from deepcover_lab.network.arrays import Array
 MAX_WORD_COMPARISONS = 3 * 10**10  # with omega, every two patterns are compared, 64 signs at a time
 BLOCK = 2**21
 
+Links = Iterator[tuple[float, Array]]  # some at a time, each after the share of the work that came before
+
 
 @dataclass(frozen=True, eq=False)
 class Patterns:
@@ -29,11 +31,11 @@ class Patterns:
             words, group = np.unique(signs, axis=0, return_inverse=True)
         return cls(words, group.ravel())
 
-    def equal(self) -> Iterator[Array]:
+    def equal(self) -> Links:
         """Links, (links, 2), from each group of several inputs to itself."""
-        yield np.flatnonzero(np.bincount(self.group) > 1)[:, None].repeat(2, axis=1)
+        yield 0, np.flatnonzero(np.bincount(self.group) > 1)[:, None].repeat(2, axis=1)
 
-    def apart_by(self, features: Array) -> Iterator[Array]:
+    def apart_by(self, features: Array) -> Links:
         """Links between groups whose signs differ in exactly one of these features. A few may be false."""
         groups = np.arange(len(self.words))
         if features.shape[1] == 1:  # then one half of the words, at least, is the same in both
@@ -53,9 +55,9 @@ class Patterns:
                 flipped = _mixed(before[row] ^ masks[mask], places).sum(axis=1)
                 partners = known.get_indexer_for(outside[rows[row]] + flipped)
                 links.append(groups[np.column_stack([rows[row], partners])[partners >= 0]])
-        yield np.concatenate(links)
+        yield 0, np.concatenate(links)
 
-    def within(self, most: int) -> Iterator[Array]:
+    def within(self, most: int) -> Links:
         """Links between groups that differ in at most this many signs."""
         count, width = self.words.shape
         if count**2 // 2 * width > MAX_WORD_COMPARISONS:
@@ -71,7 +73,7 @@ class Patterns:
             apart = np.zeros((len(self.words[first : first + rows]), count - first), np.uint32)
             for column in columns[:, first:]:
                 apart += np.bitwise_count(column[:rows, None] ^ column)
-            yield first + np.argwhere(np.triu(apart <= most, 1))
+            yield 1 - (1 - first / count) ** 2, first + np.argwhere(np.triu(apart <= most, 1))
 
 
 def packed(signs: Array) -> Array:
@@ -81,7 +83,7 @@ def packed(signs: Array) -> Array:
     return octets.view("<u8")
 
 
-def links_for(patterns: Patterns, features: Array, allowance: Array) -> Iterator[Array]:
+def links_for(patterns: Patterns, features: Array, allowance: Array) -> Links:
     """The links that could meet a condition clause, given how many signs each feature allows to change."""
     if not allowance.any():
         return patterns.equal()

@@ -21,7 +21,7 @@ def mistake_html(subject: Subject, mistake: Any) -> str:
     truth, label = (escape(subject.class_names[n]) for n in (mistake.truth, mistake.label))
     return (
         f"<div class='dc-mistake'>{thumbnail(subject, subject.samples.x[mistake.number], f'input {mistake.number}')}"
-        f"<div><b class='dc-cross'>{label}</b> {mistake.chance:.0%}</div><div>should be <b>{truth}</b></div>"
+        f"<div>says <b class='dc-cross'>{label}</b> ({mistake.chance:.0%})</div><div>should be <b>{truth}</b></div>"
         f"<small>#{mistake.number}</small></div>"
     )
 

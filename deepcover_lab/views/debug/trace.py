@@ -51,7 +51,7 @@ def path_html(trace: Trace, here: str | None = None) -> str:
 
     def gauge(difference: float) -> str:
         bar = f"<div class='dct-bar'><i style='width:{difference / largest:.1%}'></i></div>"
-        return f"{bar}difference {difference:.3g}"
+        return f"{bar}difference {difference:.{3 if difference >= 0.01 else 2}g}"
 
     def stop(layer: LayerTrace) -> str:
         flips, growth = len(layer.flipped), trace.growth(layer.name)

@@ -42,7 +42,9 @@ def state(result: Outcome) -> str:
 
 
 def state_name(suite: Suite, name: str) -> str:
-    return {"no result": "not tried yet" if suite.kind == "generate" else "not covered"}.get(name, name)
+    return {"no result": "not tried yet" if suite.kind == "generate" or suite.pending else "not covered"}.get(
+        name, name
+    )
 
 
 def legend_html(suite: Suite, hint: str = "") -> str:
@@ -105,7 +107,7 @@ class Cells:
     def caption(self) -> str:
         """Of tiles."""
         drawn, pairs = np.count_nonzero(self._empty), self.total.pairs
-        return "a tile a pair" + f" ({pairs - drawn:,} open ones are not drawn)" * int(drawn < pairs)
+        return "one tile for each pair" + f" ({pairs - drawn:,} open ones are not drawn)" * int(drawn < pairs)
 
     def update(self, results: list[Outcome]) -> None:
         self.results = {self._places[self._key(r.condition, r.decision)]: r for r in results}

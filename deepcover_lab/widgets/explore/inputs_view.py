@@ -49,6 +49,7 @@ class InputsView:
         for data, glyph in zip(self._sources.values(), glyphs):
             plot.add_glyph(data, glyph)
         self._sources |= {"titles": add_text(plot, 12, text_font_style="bold"), "texts": add_text(plot, 11)}
+        self._sources["titles"].name = "titles"
 
     def show(self, scene: Scene, now: Array, title: str) -> None:
         """`now`, on the way from x1 to x2, is drawn in place of x2."""

@@ -34,9 +34,13 @@ class Panel(w.VBox):
         """Scroll as little as shows these, the first above all, if the user's last action was in this lab."""
         self._attention.reveal(*answers)
 
-    def new_worker(self) -> Worker:
-        self._workers.append(Worker())
-        return self._workers[-1]
+    def new_worker(self, replacing: Worker | None = None) -> Worker:
+        if replacing is None:
+            self._workers.append(worker := Worker())
+        else:
+            self._workers[self._workers.index(replacing)] = worker = Worker()
+            replacing.close()
+        return worker
 
     def work(self, job: Callable[[], Any], done: Callable[[Any], object], on: Worker | None = None) -> None:
         (on or self.worker).submit(lambda _cancelled: job(), done, self.fail)

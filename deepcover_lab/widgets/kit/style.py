@@ -39,6 +39,12 @@ def set_visible(widget: widgets.DOMWidget, visible: bool) -> None:
     widget.layout.display = None if visible else "none"
 
 
+def progress_html(doing: str, share: float | None = None) -> str:
+    """With no share, the bar only moves to and fro."""
+    value = "" if share is None else f" value='{share:.3f}'"
+    return f"<small role='status'><progress{value}></progress>{escape(doing)}</small>"
+
+
 class MessageBox(widgets.HTML):
     """A line for news and errors, which takes no room while it is empty."""
 

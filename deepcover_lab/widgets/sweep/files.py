@@ -1,6 +1,7 @@
 """The Coverage tab's files: opening a suite, and saving one or its report."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import ipywidgets as ui
@@ -9,6 +10,7 @@ from deepcover_lab.coverage.admission import fits
 from deepcover_lab.errors import InputError
 from deepcover_lab.export.report import write_report
 from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.kit.errand import Errand, Tell
 from deepcover_lab.widgets.sweep.runs import Run
 from deepcover_lab.widgets.tabs import Tab
 
@@ -18,7 +20,7 @@ class SavedSuites(ui.Box):
 
     def __init__(self, tab: Tab, folder: Path, on_open: Callable[[Path], object]) -> None:
         self._tab, self._folder, self._finder = tab, folder, tab.new_worker()
-        self.menu = ui.Dropdown(description="Saved suites of this model", layout={"width": "200px"})
+        self.menu = ui.Dropdown(description="Saved suites of this model", layout={"width": "250px"})
         self.path = ui.Text(description="Or a path", placeholder="suite.npz", layout={"width": "130px"})
         self.button = tab.button("Open suite", lambda: on_open(self._chosen()), icon="folder-open")
         tab.on(self.menu, lambda: setattr(self.path, "value", ""))
@@ -49,15 +51,22 @@ class SavedSuites(ui.Box):
 class SaveBox(ui.VBox):
     """A file is replaced only by a later state of the run that it holds."""
 
-    def __init__(self, folder: Path, current_run: Callable[[], Run], on_saved: Callable[[], object]) -> None:
+    def __init__(
+        self, tab: Tab, folder: Path, current_run: Callable[[], Run], on_saved: Callable[[], object]
+    ) -> None:
         self._folder, self._current_run, self._on_saved = folder, current_run, on_saved
         self.file_name = ui.Text("coverage", description="File name", layout={"width": "220px"})
         self.message = style.MessageBox()
+        # One each, so that asking for the report does not drop the saving. That is never left half done.
+        self._errands = {suffix: Errand(tab, self.message.error) for suffix in (".npz", ".html")}
+        style.set_visible(self._errands[".npz"].button, False)
         self.save = ui.Button(description="Save suite", icon="save")
         self.report = ui.Button(description="Write report", icon="file")
         self.save.on_click(self.message.guard(lambda _: self._write(".npz")))
         self.report.on_click(self.message.guard(lambda _: self._write(".html")))
-        super().__init__([style.controls(self.file_name, self.save, self.report), self.message])
+        super().__init__(
+            [style.controls(self.file_name, self.save, self.report), *self._errands.values(), self.message]
+        )
 
     def _write(self, suffix: str) -> None:
         run, name = (
@@ -69,10 +78,18 @@ class SaveBox(ui.VBox):
         path = (self._folder / Path(name + suffix).expanduser()).resolve()
         if path.exists() and path not in run.files:
             raise InputError(f"{path} already exists. Choose another name.")
-        if suffix == ".npz":
-            run.suite.save(path)
-        else:
-            write_report(run.suite, path, mutation=run.score)
-        run.files.add(path)
-        self.message.say(f"Wrote {path}")
-        self._on_saved()
+        suite, score, doing = run.suite, run.score, f"Writing {path.name}…"
+
+        def job(tell: Tell) -> None:
+            if suffix == ".npz":
+                suite.save(path)
+            else:
+                write_report(suite, path, mutation=score, progress=partial(tell, doing))
+            run.files.add(path)
+
+        def done(_: None) -> None:
+            self.message.say(f"Wrote {path}")
+            self._on_saved()
+
+        self.message.clear()
+        self._errands[suffix].run(doing, job, done)

@@ -52,6 +52,8 @@ class Run:
 
 def opened(subject: Subject, given: Any) -> Run:
     """A suite or its file, as this subject's model confirms it."""
+    if isinstance(given, Run):
+        return given
     if not isinstance(given, Suite | str | os.PathLike):
         raise InputError(f"suite must be a Suite or the path of one, not a {type(given).__name__}.")
     saved = given if isinstance(given, Suite) else load_suite(Path(given))
