@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from deepcover_lab.coverage.garbage import collector_paused
 from deepcover_lab.criteria.changes import Change
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.errors import InputError
-from deepcover_lab.lp.modelling import collector_paused, solver_named, user_rows
+from deepcover_lab.lp.modelling import solver_named, user_rows
 from deepcover_lab.proofs.settling import Settler
 from deepcover_lab.results import NotFound, Obstacle, Outcome, Remedy, Status, Witness
 from deepcover_lab.search.incumbents import Proposals

@@ -13,7 +13,7 @@ from deepcover_lab.models.model import Model
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Edits
 
-STREAM_VALUES = 2**22
+STREAM_VALUES = 2**20
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,10 +1,9 @@
 """The LP as a Pyomo model, the solvers behind it, and the user's own constraints."""
 
 import contextlib
-import gc
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -111,21 +110,6 @@ def _solved_by(name: str, columns: Columns, batches: list[Rows]) -> tuple[Solved
         return Solved.INFEASIBLE if is_infeasible else Solved.STOPPED, np.zeros(0)
     lp.model.solutions.load_from(results)
     return Solved.OPTIMAL, np.array([one.lb if one.value is None else one.value for one in lp.variables])
-
-
-@contextlib.contextmanager
-def collector_paused() -> Iterator[None]:
-    """Pyomo makes an object for each term, which keeps the garbage collector busy for half the time.
-
-    Pyomo's own PauseGC fails when two threads use it.
-    """
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
 
 
 def solver_named(name: str) -> MakeSolver:

@@ -16,6 +16,7 @@ from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 STEPS = 40
 BATCH_VALUES, MOST_BOXES = 2**17, 512
 SHARE = 0.05  # a bound keeps this much of the gap from the highest known value to zero, to say something
+MILP_SHARE = 0.1  # of the budget, for one batch of boxes: a MILP that needs more seldom ends within the rest
 LADDER: tuple[Method, ...] = ("intervals", "linear bounds", "splitting", "MILP")
 
 
@@ -119,14 +120,13 @@ class Flip:
                     (halves[g], bounds.known(parents[g]), copies * n) for n, g in enumerate(groups, 1)
                 ]
                 continue
-            for done, row in enumerate(rows[np.argsort(-top[rows], kind="stable")], 1):
-                before = budget.left
-                if isinstance(
-                    found := self._solve(bounds, boxes, row, top[row], level, budget), Counterexample
-                ):
-                    return found
-                parts.append(found)
-                budget.require((before - budget.left) * (len(rows) - done) / 4)
+            with budget.share(MILP_SHARE) as share:
+                for done, row in enumerate(rows[np.argsort(-top[rows], kind="stable")], 1):
+                    before, found = share.left, self._solve(bounds, boxes, row, top[row], level, share)
+                    if isinstance(found, Counterexample):
+                        return found
+                    parts.append(found)
+                    budget.require((before - share.left) * (len(rows) - done) / 2)
         return _together(parts)
 
     def _solve(

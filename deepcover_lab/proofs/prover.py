@@ -22,8 +22,9 @@ from deepcover_lab.proofs.demands import Question, neurons_of
 from deepcover_lab.proofs.one_neuron import Flip
 from deepcover_lab.proofs.questions import WHOLE_LAYER, is_understood, questions, twin_of
 from deepcover_lab.proofs.sampling import Sample
-from deepcover_lab.proofs.setting import FEW_INPUTS, Counterexample, Evidence, Setting
+from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 from deepcover_lab.proofs.two_inputs import rule_out
+from deepcover_lab.search.schedule import FEW_INPUTS
 
 # The work for one attempt in one scope, at an effort of 1. A stuck neuron settles many pairs, so it gets more.
 CLIMB_WORK, NEURON_WORK, SPLITTING_WORK, PAIR_WORK = 4e8, 6e9, 2.5e10, 1e8

@@ -17,8 +17,8 @@ from deepcover_lab.proofs.branching import branch
 from deepcover_lab.proofs.budget import CALL, Budget
 from deepcover_lab.proofs.cone import Cone
 from deepcover_lab.proofs.formulation import Piece
+from deepcover_lab.search.schedule import FEW_INPUTS
 
-FEW_INPUTS = 8  # with more, halving a box gains too little
 WIDEST_MILP = 4096  # values in one tensor, whatever the effort
 VALUE_WORK, TERM_WORK = 40_000, 1_000  # what Pyomo takes for a row, and for each term in it
 

@@ -77,9 +77,13 @@ class Judge:
         if self.criterion.whole_layer and link_between(self.network, pairs.source, pairs.target):
             decisive[claims] = influence[claims] = 1  # nothing else feeds the decision
         elif swap is not None and len(claims):
-            rows, place = np.unique(proposal[claims], return_inverse=True)
-            alone, undone = (swap(side, rows)[place[:, None], decisions[claims]] for side in (0, 1))
-            decisive[claims], may_be = self._causes(before, after, alone, undone, stats)
+
+            def swapped(side: int, some: Array | slice) -> Array:
+                rows, place = np.unique(proposal[claims[some]], return_inverse=True)
+                return swap(side, rows)[place[:, None], decisions[claims[some]]]
+
+            alone = swapped(0, slice(None))
+            decisive[claims], may_be = self._causes(before, after, alone, partial(swapped, 1), stats)
             covered[claims] = decisive[claims] == may_be
             move = np.subtract(after, before, dtype=float) * (np.diff(decisions[claims], prepend=-1) != 0)
             influence[claims] = np.vecdot(alone - before, move) / np.maximum(np.vecdot(move, move), 1e-300)
@@ -101,14 +105,19 @@ class Judge:
             u1[target], u2[target], layers[target], bool(self.caution)
         )
 
-    def _causes(self, before: Array, after: Array, alone: Array, undone: Array, stats: Statistics) -> Array:
+    def _causes(
+        self, before: Array, after: Array, alone: Array, undone: Callable[[Array], Array], stats: Statistics
+    ) -> Array:
         """Does the condition alone make the change, which without it is gone: surely; and perhaps?"""
         decision = self.criterion.decision
         as_far = partial(decision.goes_as_far, u2=after)
-        suffices = self._shown(as_far, before, alone, stats) & self._shown(
-            decision.shows, before, alone, stats
-        )
-        return suffices & ~self._shown(as_far, before, undone, stats)[::-1]
+        causes = self._shown(as_far, before, alone, stats) & self._shown(decision.shows, before, alone, stats)
+        if len(
+            rows := np.flatnonzero(causes[1])
+        ):  # the second test costs a pass, which most claims are spared
+            as_far = partial(decision.goes_as_far, u2=after[rows])
+            causes[:, rows] &= ~self._shown(as_far, before[rows], undone(rows), stats.take(rows))[::-1]
+        return causes
 
     def _shown(self, test: Callable[..., Array], u1: Array, u2: Array, stats: Statistics) -> Array:
         """(2, rows): does the whole feature pass the test whatever the rounding; and might it?"""

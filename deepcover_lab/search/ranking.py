@@ -9,6 +9,7 @@ from deepcover_lab.search.goals import Goal
 from deepcover_lab.search.task import Pairs, Task
 from deepcover_lab.search.ways import LAST_RESORT, by_feature
 
+FEW = 8  # up to here, taking the least again and again is quicker than a partition
 INACTIVE = np.float32(0.05)  # added for a condition whose change of value would have no effect
 
 
@@ -35,16 +36,22 @@ def ranked_starts(task: Task, pairs: Pairs, goal: Goal, count: int, other_way: b
         if on_maps and count > 1:  # blank patches are all alike: one of them is enough
             order = np.argsort(cost, kind="stable")
             cost[np.delete(order, np.unique(condition[order], return_index=True)[1])] += LAST_RESORT
-        best = _smallest(cost, count)
-        ranked[row] = np.where(cost[best] < np.inf, best, -1)
+        ranked[row] = _smallest(cost, count)
     return ranked
 
 
-def _smallest(cost: Array, count: int) -> Array:
-    if count == 1:
-        return np.array([cost.argmin()])
-    best = np.argpartition(cost, count - 1)[:count]
-    return best[np.lexsort((best, cost[best]))]
+def _smallest(cost: Array, count: int) -> Array | list[int]:
+    """The places of the lowest costs, in order; -1 for an infinite one. `cost` is spoilt."""
+    if count > FEW:
+        best = np.argpartition(cost, count - 1)[:count]
+        best = best[np.lexsort((best, cost[best]))]
+        return np.where(cost[best] < np.inf, best, -1)
+    places = []
+    for _ in range(count):
+        place = int(cost.argmin())
+        places.append(place if cost[place] < np.inf else -1)
+        cost[place] = np.inf
+    return places
 
 
 def _costs(task: Task, layer: str, table: Array, is_condition: bool, other_way: bool) -> list[Array]:

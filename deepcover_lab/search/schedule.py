@@ -1,6 +1,7 @@
 """How hard to try: the rounds of gradient search, and the LP's share, for each kind of model and goal."""
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 from deepcover_lab.search.goals import Goal
@@ -8,6 +9,7 @@ from deepcover_lab.search.task import Pairs, Task
 
 PATIENCE = 8  # iterations within one radius
 LARGE, HUGE = 2000, 1_000_000  # neurons
+FEW_INPUTS = 8  # up to here, their whole space can be searched or split
 ALL = 99
 OVERSHOOT = 1.25  # times the step that would just meet the bounds
 
@@ -64,6 +66,11 @@ MOVES = tuple(
     Round(ALL, first, last, 32, near_miss=near_miss, stall=10, overshoot=1)
     for first, last, near_miss in ((0, 2, 1), (2, 6, 0.3), (6, 16, 0.1), (16, 48, 0))
 )
+# With few inputs the brink may be within reach of only a few starts, and trying thousands is cheap.
+EVERY_MOVE = tuple(
+    Round(ALL, first, last, 32, stall=10, overshoot=1)
+    for first, last in pairwise((0, 16, 128, 512, 2048, 8192))
+)
 FROM_BRINK = (Round(ALL, 0, 1, 24, steps=36, stall=12),)
 LP_FROM_BRINK, NO_LP = Effort(2, 4, 300), Effort(0, 0, 0, near_miss=-1)
 
@@ -71,7 +78,8 @@ LP_FROM_BRINK, NO_LP = Effort(2, 4, 300), Effort(0, 0, 0, near_miss=-1)
 def moves(task: Task, goal: Goal) -> tuple[Round, ...]:
     if task.network.neurons >= HUGE:
         return FEW_AND_LONG[:1] * (task.may_move and goal.takes_any)
-    return MOVES * (task.may_move and task.origins is None)
+    is_cheap = task.starts.x.shape[1] <= FEW_INPUTS and task.network.neurons < LARGE
+    return (EVERY_MOVE if is_cheap and goal.takes_any else MOVES) * (task.may_move and task.origins is None)
 
 
 def schedule(task: Task, pairs: Pairs, goal: Goal, descends: bool, has_lp: bool) -> Schedule:

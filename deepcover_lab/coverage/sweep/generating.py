@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from deepcover_lab.coverage.choosing import FEWER_PAIRS, Block, PairSelection
+from deepcover_lab.coverage.garbage import collecting_only_new
 from deepcover_lab.coverage.metadata import Metadata, Total
 from deepcover_lab.coverage.suite import Suite, load_suite
 from deepcover_lab.coverage.sweep.board import Board
@@ -81,7 +82,7 @@ def generate(
     task = make_task(subject, criterion, names, radius, starts=starts, seed=seed)
     settler = Settler(subject, task.radius, effort, cancelled)
 
-    with checkpoint_at(path) as checkpoint:
+    with checkpoint_at(path) as checkpoint, collecting_only_new():
         saved = load_suite(checkpoint.path, subject) if checkpoint and checkpoint.path.exists() else None
         goals = (earlier.options.get("goal") for earlier in (saved, fill) if earlier)
         aim = next(filter(None, goals), GOAL) if goal is None else goal

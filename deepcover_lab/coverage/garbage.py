@@ -1,0 +1,27 @@
+"""Keeps the garbage collector from taking much of a search's time."""
+
+import contextlib
+import gc
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def collector_paused() -> Iterator[None]:
+    """For short work. Pyomo makes an object for each term, and its own PauseGC fails when two threads use it."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def collecting_only_new() -> Iterator[None]:
+    """For long work. A full collection would walk through all of Keras and JAX."""
+    with contextlib.ExitStack() as undo:
+        if not gc.get_freeze_count():
+            gc.freeze()
+            undo.callback(gc.unfreeze)
+        yield
