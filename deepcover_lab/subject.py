@@ -30,7 +30,7 @@ class Subject:
 
     The model gets `x * scale + offset`. The data shows which inputs are legal, unless `value_range`,
     `resolution`, `fixed`, `categories` or `valid` say; `oracle` gives the true label of any input.
-    docs/your-model.md describes each option. Neither the model nor the data is changed.
+    docs/reference/subject.md describes each option. Neither the model nor the data is changed.
     """
 
     def __init__(

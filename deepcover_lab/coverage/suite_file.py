@@ -1,4 +1,4 @@
-"""A suite on disk: an .npz with a JSON header and no pickle. docs/suite-format.md describes it."""
+"""A suite on disk: an .npz with a JSON header and no pickle. docs/reference/suite-format.md describes it."""
 
 import contextlib
 import itertools

@@ -96,7 +96,7 @@ def trace(
 def _check_known(step: Step, varies: bool, constants: Mapping[str, Array]) -> None:
     is_standard = onnx.defs.has(step.kind) and not step.kind.startswith(_NEVER_FOLDED)
     if not (step.kind in operators.KNOWN if varies else is_standard):
-        remedy = "Export the model without it, or test the part before it; docs/onnx.md lists the operators."
+        remedy = "Export the model without it, or test the part before it. See docs/reference/onnx.md."
         raise InputError(f"The operator {step.kind} (at {step.name!r}) is not supported. {remedy}")
     drops = step.kind == "Dropout" and any(np.any(constants.get(name)) for name in step.inputs[2:])
     if drops or step.get("training_mode"):
