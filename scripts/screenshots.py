@@ -57,7 +57,6 @@ def shoot_the_readme(notebook: NotebookPage) -> None:
 def shoot_teach(notebook: NotebookPage) -> None:
     notebook.execute("\n".join(samples("teach")))
     lab = opened(notebook, "lab")
-    lab.root.get_by_text("not decisive").last.wait_for()
     shoot("plane", lab.root, lab.root.locator(".dc-plane"))
 
 
