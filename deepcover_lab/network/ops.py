@@ -70,6 +70,9 @@ class Convolution(Op):
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
         by_place = gradient.reshape(-1, len(self.bias))
+        if self.window.is_small:
+            parts = by_place @ self.kernel.reshape(-1, len(self.bias)).T
+            return [self.window.scatter_all(parts, len(gradient))]
         places = np.flatnonzero(by_place.any(axis=1))  # few, when one neuron is pulled back
         parts = by_place[places] @ self.kernel.reshape(-1, len(self.bias)).T
         return [self.window.scatter(parts.reshape(-1, *self.kernel.shape[:2]), places, len(gradient))]
@@ -111,6 +114,13 @@ class MaxPool(Op):
         """(size out, taps): the inputs in each window. Padding points past the last input."""
         inputs = self.window.taps[:, None, :] * self.channels + np.arange(self.channels)[:, None]
         return inputs.reshape(-1, self.window.taps.shape[1])
+
+    @cached_property
+    def window_of(self) -> Array:
+        """For each input, a window that holds it, or -1."""
+        windows = np.full((self.window.positions + 1) * self.channels, -1, np.int32)
+        windows[self.rivals] = np.arange(len(self.rivals))[:, None]
+        return windows
 
     def piece(self, inputs: list[Array]) -> Array:
         values = self._values(inputs[0])

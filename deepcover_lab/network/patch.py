@@ -17,7 +17,7 @@ from deepcover_lab.network.window import Window
 
 CROPPABLE = (Activation, Convolution, Dense, Linear, MaxPool)
 WORTHWHILE = 3  # times fewer values
-SMALL_MATRIX = 2**19
+SMALL_MATRIX = 2**17
 
 
 class Patch(NamedTuple):

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
+
+FEW_TAPS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +59,20 @@ class Window:
         readers = sparse.csc_array(entries, shape=(batch * (self.positions + 1), len(targets)))
         summed = readers @ parts.reshape(len(targets), parts.shape[2])
         return summed.reshape(batch, self.positions + 1, -1)[:, :-1].reshape(batch, -1)
+
+    @property
+    def is_small(self) -> bool:
+        return self.taps.size <= FEW_TAPS
+
+    def scatter_all(self, parts: np.ndarray, batch: int) -> np.ndarray:
+        """`scatter` from every place, which for a small window costs less than choosing some."""
+        by_tap = parts.reshape(batch, self.taps.size, -1).swapaxes(0, 1).reshape(self.taps.size, -1)
+        return (self._readers @ by_tap).reshape(self.positions, batch, -1).swapaxes(0, 1).reshape(batch, -1)
+
+    @cached_property
+    def _readers(self) -> sparse.csr_array:
+        entries = (np.ones(self.taps.size, np.float32), self.taps.ravel(), np.arange(self.taps.size + 1))
+        return sparse.csc_array(entries, shape=(self.positions + 1, self.taps.size)).tocsr()[:-1]
 
     def matrix(self) -> sparse.csr_array:
         """(outputs, positions): one where the output reads the position."""

@@ -10,7 +10,7 @@ from deepcover_lab.criteria.clause import Clause
 from deepcover_lab.inputs.profile import Starts
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Engine
-from deepcover_lab.search.causes import pool_rivals
+from deepcover_lab.search.causes import pool_mates, pool_rivals
 from deepcover_lab.search.goals import Goal
 from deepcover_lab.search.targets import Targets, at_starts, link_weights
 from deepcover_lab.search.task import Origins, Pairs, Task
@@ -31,22 +31,30 @@ class Brink(Goal, listed=False):
         criterion, of_decision = task.criterion, task.stats[pairs.target].take(pairs.decisions)
         rise, gap = NEAR * task.stats[pairs.source].spread[pairs.conditions], NEAR * of_decision.spread
         side = np.where(at_starts(task, pairs, starts)[1] < 0, -1, 1)
+        silent = None
         if self.goal.needs_causes and not criterion.whole_layer:
+            if (
+                pairs.conditions.shape[1] == 1
+            ):  # near zero, it gets through a pool only where its rivals are off
+                silent = pool_mates(task, pairs.source, pairs.conditions[:, 0])
             push = (link_weights(task, pairs) * rise).sum(axis=1, keepdims=True)
             gap = np.minimum(gap, np.maximum(2 * np.abs(push), NARROWEST * of_decision.noise))
             side = np.where((push < 0) == criterion.decision.flips_sign, 1, -1)
         condition = _beside_zero(criterion.condition, -rise if criterion.condition.flips_sign else 2 * rise)
         lead = (0.0, np.inf) if self.has_labels and task.head.classes else None
         return Targets(
-            condition, _beside_zero(criterion.decision, side * gap), None, lead, holds_the_rest=False
+            condition,
+            _beside_zero(criterion.decision, side * gap),
+            None,
+            lead,
+            holds_the_rest=False,
+            silent=silent,
         )
 
     def start_costs(self, task: Task) -> Array | float:
         return self.goal.start_costs(task)
 
     def pair_costs(self, task: Task, pairs: Pairs, other_way: bool) -> Iterable[Array | None]:
-        """Near zero, a condition gets through a pool only where its rivals are off."""
-
         def cost(neurons: Array, _u: Array, stats: Statistics) -> Array:
             return np.square(4 * np.maximum(pool_rivals(task, pairs.source, neurons), 0) / stats.spread)
 

@@ -78,16 +78,24 @@ def far_enough(task: Task, engine: Engine, pairs: Pairs, starts: Array, targets:
     return np.where(fails, 1, low).astype(u1.dtype), np.where(fails, 0, high).astype(u1.dtype)
 
 
-def pool_rivals(task: Task, layer: str, neurons: Array) -> Array:
-    """(neurons, starts): the highest u among the others in each one's window, if a max-pool follows the layer."""
-    v, u = task.network.layers[layer].v, task.starts.u[layer]
-    highest = np.full((len(neurons), len(u)), -1e30, u.dtype)
+def pool_mates(task: Task, layer: str, neurons: Array) -> Array:
+    """(neurons, taps): the others in each one's window, if a max-pool follows the layer; padded with -1."""
+    source = task.network.layers[layer]
     for node in task.network.nodes.values():
-        if isinstance(node.op, MaxPool) and node.inputs == (v,):
-            for row, neuron in enumerate(neurons.tolist()):
-                for window in node.op.rivals[(node.op.rivals == neuron).any(axis=1)][:1]:
-                    others = window[(window != neuron) & (window < u.shape[1])]
-                    highest[row] = u[:, others].max(axis=1, initial=-1e30)
+        if isinstance(node.op, MaxPool) and node.inputs == (source.v,):
+            windows = node.op.window_of[neurons]
+            mates = node.op.rivals[windows]
+            return np.where(
+                (windows[:, None] >= 0) & (mates != neurons[:, None]) & (mates < source.size), mates, -1
+            )
+    return np.zeros((len(neurons), 0), int)
+
+
+def pool_rivals(task: Task, layer: str, neurons: Array) -> Array:
+    """(neurons, starts): the highest u among each one's `pool_mates`."""
+    u, highest = task.starts.u[layer], np.full((len(neurons), len(task.starts.x)), -1e30, np.float32)
+    for mates in pool_mates(task, layer, neurons).T:
+        np.maximum(highest, u.T[mates], out=highest, where=mates[:, None] >= 0)
     return highest
 
 

@@ -42,7 +42,7 @@ class Plan:
             )
             # On a small network, one find for any witness serves many pairs, so those are searched together.
             if self.descends and task.origins is None and not (self.goal.takes_any and task.network.is_small):
-                left = ~pursuit.on_patches() | goal.takes_any
+                left = ~pursuit.on_patches()
             pursuit.run(left)
         return incumbents.proposals(cancelled())
 
@@ -72,7 +72,7 @@ class _Pursuit:
                 self._follow_schedule()
 
     def on_patches(self) -> Array:
-        """Searches each pair that has a small patch on that alone. Returns which those are."""
+        """Searches each pair that has a small patch on that alone. Returns those that need no other search."""
         incumbents, lp = self.incumbents, self.plan.lp
         plan = replace(
             self.plan, has_labels=False, lp=None if lp and lp.keep else lp
@@ -89,7 +89,8 @@ class _Pursuit:
                 for start, x1, step, method in local.in_whole(self.task, inner.proposals(False)):
                     if x1 is not None:
                         self._start_from(start, x1, only)
-                    incumbents.offer(np.array([pair]), start * (x1 is None), step, method)
+                    [is_taken] = incumbents.offer(np.array([pair]), start * (x1 is None), step, method)
+                    has_patch[pair] = is_taken or not self.goal.takes_any
                     self._show(only)
         return has_patch
 

@@ -61,6 +61,8 @@ CAUSES = (
     Round(ALL, 1, 4, 24, stall=8),
     Round(ALL, 4, 16, 24, near_miss=0.1, stall=8),
 )
+CAUSE_ALONE = (Round(ALL, 0, 4, 24, stall=8),)
+CAUSES_ON_MAPS = (Round(ALL, 0, 1, 12, stall=5), Round(ALL, 1, 3, 12, near_miss=0.03, stall=5))
 # After each round of moving x1, only the pairs that it missed by less than `near_miss` go on.
 MOVES = tuple(
     Round(ALL, first, last, 32, near_miss=near_miss, stall=10, overshoot=1)
@@ -71,7 +73,8 @@ EVERY_MOVE = tuple(
     Round(ALL, first, last, 32, stall=10, overshoot=1)
     for first, last in pairwise((0, 16, 128, 512, 2048, 8192))
 )
-FROM_BRINK = (Round(ALL, 0, 1, 24, steps=36, stall=12),)
+FROM_BRINK = (Round(ALL, 0, 1, 24, steps=24, stall=8),)
+LP_ON_MAPS = Effort(6, 8, 300)
 LP_FROM_BRINK, NO_LP = Effort(2, 4, 300), Effort(0, 0, 0, near_miss=-1)
 
 
@@ -91,14 +94,15 @@ def schedule(task: Task, pairs: Pairs, goal: Goal, descends: bool, has_lp: bool)
     if task.network.neurons >= HUGE:
         return Schedule(FEW_AND_LONG, LP_RESCUE)
     if goal.needs_causes and task.may_move:
-        return Schedule((Round(ALL, 0, 4, 24, stall=8),) if len(pairs) == 1 else CAUSES, NO_LP)
+        on_maps = len(task.network.layers[pairs.source].shape) > 1
+        return Schedule(CAUSES_ON_MAPS if on_maps else CAUSE_ALONE if len(pairs) == 1 else CAUSES, NO_LP)
     is_alone, skips_near = len(pairs) == 1, task.random_seed is not None or not goal.takes_any
     near = () if skips_near else NEAR_ALONE if is_alone else NEAR
     far = FAR_ALONE if is_alone else FAR
     on_maps = len(task.network.layers[pairs.target].shape) > 1
     if has_lp and on_maps and goal.takes_any and not task.criterion.condition.omega:
         # Between feature maps a few pixels must keep many signs, which takes the LP's exactness.
-        return Schedule(near[:1] + near[-1:], LP_ALONE, far[:1])
+        return Schedule(near[:1] + near[-1:], *((LP_ON_MAPS,) if task.may_move else (LP_ALONE, far[:1])))
     rescue = LP_RESCUE if len(task.starts.x) > 1 else LP_ALONE  # a named start always gets its LP
     if task.random_seed is not None:  # a wide miss then says more of the start than of the pair
         rescue = rescue._replace(near_miss=math.inf)

@@ -17,6 +17,7 @@ class Targets(NamedTuple):
     undone: Interval | None = None  # the decision's u, with the condition put back
     lead: tuple[float, float] | None = None  # of the start's label over its best rival
     holds_the_rest: bool = True  # as the criterion asks of the two layers
+    silent: Array | None = None  # (attempts, any): other neurons of the source that must be off, or -1
 
     @classmethod
     def of(cls, task: Task, pairs: Pairs, starts: Array, other_way: bool) -> "Targets":
@@ -36,7 +37,7 @@ class Targets(NamedTuple):
     def take(self, rows: Array) -> "Targets":
         intervals = {name: getattr(self, name) for name in ("condition", "decision", "undone")}
         taken: Any = {name: (ends[0][rows], ends[1][rows]) for name, ends in intervals.items() if ends}
-        return self._replace(**taken)
+        return self._replace(**taken, silent=None if self.silent is None else self.silent[rows])
 
 
 def at_starts(task: Task, pairs: Pairs, starts: Array) -> tuple[Array, Array]:

@@ -95,11 +95,13 @@ class Task:
     def can_move(self) -> bool:
         return bool(self.reach[-1].any())
 
-    def step_limits(self, engine: Engine, layer: str, starts: Array) -> tuple[Array, Array]:
+    def step_limits(
+        self, engine: Engine, layer: str, starts: Array, is_x1: bool = False
+    ) -> tuple[Array, Array]:
         """How far each start can move down and up, in levels.
 
         A u within the noise of zero, as on a blank patch with no bias, has no sign to rely on. It must stay
-        exactly as it is, so whatever it depends on cannot move.
+        exactly as it is, so whatever it depends on cannot move. An x1 that moves lifts those pixels by a level instead.
         """
         x = self.starts.x[starts]
         down, up = self.domain.step_limits(x)
@@ -108,12 +110,24 @@ class Task:
                 np.subtract(x, self.origins.x[starts], dtype=float) / self.domain.level
             )
             down, up = np.maximum(down, -self.reach[-1] - away), np.minimum(up, self.reach[-1] - away)
-        unclear = np.abs(self.starts.u[layer][starts]) < self.stats[layer].noise
+        unclear, held = (
+            np.abs(self.starts.u[layer][starts]) < self.stats[layer].noise,
+            np.zeros(x.shape, bool),
+        )
         if not self.criterion.condition.omega and len(rows := np.flatnonzero(unclear.any(axis=1))):
-            free = engine.forward(self.scaling(x[rows]), [layer]).pull({layer: uneven(unclear[rows])}) == 0
-            down[rows] *= free
-            up[rows] *= free
-        return down, up
+            held[rows] = (
+                engine.forward(self.scaling(x[rows]), [layer]).pull({layer: uneven(unclear[rows])}) != 0
+            )
+        if not is_x1:
+            return down * ~held, up * ~held
+        lifts = (
+            held
+            & self.domain.movable
+            & (np.abs(self.domain.tick - 1) < 1e-6)
+            & (up >= 1)
+            & (self.radii[-1] >= 1)
+        )
+        return np.where(lifts, 1, down), up
 
     def link(self, engine: Engine, pairs: Pairs) -> Network | None:
         """The step from the source's u to the target's, where that alone can stand in for the engine."""

@@ -56,9 +56,8 @@ def descend(
     Returns the attempts that arrived, their steps, and how near each attempt came, in spreads.
     """
     top = min(stage.rungs, len(task.radii)) - 1
-    down, up = (
-        room.astype(np.float32, copy=False) for room in task.step_limits(engine, pairs.source, starts)
-    )
+    limits = task.step_limits(engine, pairs.source, starts, is_x1=not targets.holds_the_rest)
+    down, up = (room.astype(np.float32, copy=False) for room in limits)
     gain: Array = task.gain.astype(task.scaling.dtype)
     reach = task.reach.astype(np.float32)
     at = Iterates(
@@ -66,7 +65,7 @@ def descend(
         origin=task.scaling(task.starts.x[starts]),
         low=np.maximum(down, -reach[0]),
         high=np.minimum(up, reach[0]),
-        step=np.zeros_like(up),
+        step=np.maximum(down, 0),
         heading=np.zeros_like(up),
         moved=np.zeros_like(up),
         rung=np.zeros(len(starts), int),

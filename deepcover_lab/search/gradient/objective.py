@@ -14,6 +14,7 @@ from deepcover_lab.search.task import Pairs, Task
 
 AIM = 0.004  # of a neuron's spread: how far inside a bound to aim
 CLEAR = 2.0  # times the noise: how far inside is enough
+SILENT = 0.04  # of a neuron's spread: how far below zero to put one that must stay off
 REST_WEIGHT = 0.5  # of a neuron that must keep its sign, against one that must move
 
 
@@ -44,6 +45,8 @@ class Objective:
             self._want_a_cause(engine, x, aimed, targets.decision, targets.undone)
         if targets.lead is not None:
             self._want_a_lead(*targets.lead)
+        if targets.silent is not None and targets.silent.size:
+            self._want_silence(targets.silent)
         if targets.holds_the_rest:
             self._want_it_near(source, task.criterion.condition)
             self._want_it_near(target, task.criterion.decision)
@@ -109,6 +112,14 @@ class Objective:
         self._weights[head.layer] += slopes * (wanted / spread)[:, None]
         self.need += wanted**2
         self.met &= (lead > low + clear) & (lead < high - clear)
+
+    def _want_silence(self, neurons: Array) -> None:
+        source, (row, place) = self._pairs.source, np.nonzero(neurons >= 0)
+        at, spread = (row, neurons[row, place]), self._task.stats[source].spread[neurons[row, place]]
+        over = np.maximum(self._now.u(source)[at] / spread + SILENT, 0)
+        self._weights[source][at] -= over / spread
+        self.need += np.bincount(row, over**2, len(neurons))
+        self.met[row[over > SILENT / 2]] = False
 
     def _want_it_near(self, name: str, clause: Clause) -> None:
         if clause.distance is not None:
