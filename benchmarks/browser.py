@@ -1,6 +1,8 @@
 """How quickly the lab answers in a real JupyterLab: `python benchmarks/browser.py mnist --against OLD_CHECKOUT`."""
 
 import argparse
+import compileall
+import shutil
 import statistics
 import sys
 import tempfile
@@ -77,9 +79,10 @@ def time_lab(
     opening = f"import deepcover_lab as dc\n(lab := dc.lab({subject}))"
     times: dict[str, list[float]] = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder, JupyterServer(folder) as server, chromium() as browser:
+        installed = _as_installed(checkout, Path(folder) / "installed")
         for left in reversed(range(openings)):
             with NotebookPage(server, browser, [opening], run=False, viewport=(1440, 1300)) as notebook:
-                notebook.execute(PREPARE.format(checkout=str(checkout.resolve())))
+                notebook.execute(PREPARE.format(checkout=str(installed)))
                 for name, seconds in zip(("frame", "first_picture"), notebook.page.evaluate(OPENING)):
                     times[name].append(seconds)
                 lab = LabPage(notebook).shows()
@@ -92,6 +95,12 @@ def time_lab(
                     times |= {name: [_press(lab, name)] for name in COVERAGE_BUTTONS}
                     times["peak MB"] = [notebook.value(PEAK_MB)]
     return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def _as_installed(checkout: Path, folder: Path) -> Path:
+    """A copy of the package with its bytecode, as pip leaves it."""
+    compileall.compile_dir(shutil.copytree(checkout / "deepcover_lab", folder / "deepcover_lab"), quiet=1)
+    return folder
 
 
 def _slide(lab: LabPage) -> float:

@@ -5,9 +5,11 @@ The names in __init__.pyi load on first use, so that importing this package load
 
 import lazy_loader
 
+from deepcover_lab.coverage.garbage import making_old
 from deepcover_lab.models.keras import choose_backend
 from deepcover_lab.notebook import register_pictures
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_load, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__getattr__ = making_old()(_load)
 choose_backend()
 register_pictures()

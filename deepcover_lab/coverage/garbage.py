@@ -1,4 +1,4 @@
-"""Keeps the garbage collector from taking much of a search's time."""
+"""Keeps the garbage collector from taking much of the time."""
 
 import contextlib
 import gc
@@ -15,6 +15,15 @@ def collector_paused() -> Iterator[None]:
     finally:
         if was_running:
             gc.enable()
+
+
+@contextlib.contextmanager
+def making_old() -> Iterator[None]:
+    """For imports. What they make goes straight to the oldest generation, and so sets off no full collection."""
+    with collector_paused():
+        yield
+        with collecting_only_new():  # thawed objects count as old
+            pass
 
 
 @contextlib.contextmanager

@@ -1,10 +1,12 @@
 """One HTML file for an assessor: what was tested, on which data, what was left out, and each gap."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Mapping
+from datetime import date
 from html import escape
 from importlib.metadata import version
-from itertools import chain, zip_longest
+from itertools import chain, starmap, zip_longest
 from pathlib import Path
 from string import Template
 
@@ -15,6 +17,7 @@ from deepcover_lab.coverage.summary import percent
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.export import drawings
 from deepcover_lab.results import Gap, Uncoverable
+from deepcover_lab.search.task import Named
 from deepcover_lab.views import tables
 from deepcover_lab.views.subject import scaling_text
 from deepcover_lab.views.suite import cards, charts, findings
@@ -78,7 +81,7 @@ def _filled(
 ) -> str:
     settings = {"criterion": suite.criterion, "made by": suite.kind} | suite.options
     settings |= {f"{part} fingerprint": digest[:16] for part, digest in suite.metadata.fingerprint.items()}
-    settings["report by"] = f"DeepCover Lab {version('deepcover-lab')}"
+    settings["report by"] = f"DeepCover Lab {version('deepcover-lab')}, on {date.today()}"
     unscored = "<p>No faults were injected, so this report does not say how many the suite would catch.</p>"
     return Template(PAGE).substitute(
         title=escape(f"{suite.criterion.name} coverage of {suite.metadata.name}"),
@@ -137,23 +140,24 @@ def _left_out(suite: Suite) -> list[str]:
 
 
 def _gaps(suite: Suite, panels: list[Cells]) -> str:
-    groups = [
-        (
-            _status(gap),
-            len(gap.results),
-            gap.reason,
-            [(r.condition, r.decision) for r in gap.results],
-        )
-        for gap in suite.gaps()
-    ]
+    """A heading for each status, and under it an entry for each cause."""
+    causes = defaultdict(list)
+    for gap in suite.gaps():
+        pairs = [(result.condition, result.decision) for result in gap.results]
+        causes[_status(gap)].append((len(pairs), gap.reason, pairs))
     if count := suite.total - len(suite.outcomes):
         pairs = [pair for cells in panels for pair in cells.without_result()]
         reason = "No search has tried these." + f" Only {len(pairs):,} are listed." * (len(pairs) < count)
-        groups.append((state_name(suite, "no result"), count, reason, pairs))
+        causes[state_name(suite, "no result")].append((count, reason, pairs))
+
+    def entry(count: int, reason: str, pairs: list[Named]) -> str:
+        text = escape(findings.pairs_text(pairs, suite.criterion.whole_layer))
+        return f"<dt>{count:,}</dt><dd>{escape(reason)} <span class='pairs'>{text}</span></dd>"
+
     entries = "".join(
-        f"<h3>{count:,} {status}</h3><p>{escape(reason)}</p>"
-        f"<div class='pairs'>{escape(findings.pairs_text(pairs, suite.criterion.whole_layer))}</div>"
-        for status, count, reason, pairs in groups
+        f"<h3>{sum(count for count, *_ in some):,} {status}</h3>"
+        f"<dl class='gaps'>{''.join(starmap(entry, some))}</dl>"
+        for status, some in causes.items()
     )
     return entries or "<p>There are none: every chosen pair is covered.</p>"
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from deepcover_lab.views import palette
 from deepcover_lab.views.canvas import escape
 
-_COLOURS = ("POSITIVE", "NEGATIVE", "CONDITION", "DECISION", "ALERT", "MUTED")
+_COLOURS = ("POSITIVE", "NEGATIVE", "CONDITION", "DECISION", "ALERT", "MUTED", "UNCOVERABLE")
 
 
 def style_html() -> str:

@@ -24,7 +24,6 @@ HEADINGS = {
     "decision_coverage": "decisions covered",
     "median_distance": "median distance",
 }
-UNCOVERABLE, SENSITIVE = "#8B4FB0", "#E8D73A"
 KINDS = {"measure": "the data's own inputs", "compare": "two inputs", "replay": "replayed"}
 GLOSSARY = {
     "uncoverable": "Uncoverable: proven to have no witness. Open: neither that nor covered.",
@@ -93,7 +92,8 @@ def title(suite: Suite) -> str:
     search += ["random starts"] * (options.get("starts") == "random")
     if search and (given := sum(witness.method == "given" for witness in suite.witnesses)):
         search[0] = f"{given:,} witnesses from given inputs, at any distance; the rest with {search[0]}"
-    return f"{suite.criterion} on {suite.metadata.name}: {', '.join(filter(None, [*facts, *search]))}"
+    criterion = str(suite.criterion).removesuffix("()")
+    return f"{criterion} on {suite.metadata.name}: {', '.join(filter(None, [*facts, *search]))}"
 
 
 def gaps(suite: Suite) -> str:
@@ -119,14 +119,16 @@ def headline_html(suite: Suite) -> str:
     sampled = "sampled " * (suite.all_pairs != suite.total)
     tiles = {
         "coverage": (f"covered: {suite.covered:,} of {suite.total:,} {sampled}pairs", palette.NEGATIVE),
-        "decisive_share": ("of those are decisive", palette.CONDITION),
-        "sensitive_share": ("are sensitive", SENSITIVE),
+        "decisive_share": ("of the covered pairs are decisive", palette.CONDITION),
+        "sensitive_share": ("of the witnesses are sensitive", palette.SENSITIVE),
         "adversarial_share": (_label_changes(suite), palette.ALERT),
         "decision_coverage": ("of the decisions are covered", palette.DECISION),
     }
     drawn = [(_large(name, figures), *tile) for name, tile in tiles.items() if name in shown]
     if suite.uncoverable:
-        drawn.insert(1, (_large("settled", figures), "settled: covered, or proven uncoverable", UNCOVERABLE))
+        drawn.insert(
+            1, (_large("settled", figures), "settled: covered, or proven uncoverable", palette.UNCOVERABLE)
+        )
     return f"<div><b>{escape(title(suite))}</b></div>{tiles_html(drawn)}"
 
 
@@ -149,8 +151,8 @@ def _figures_shown(suite: Suite) -> list[str]:
 def _label_changes(suite: Suite) -> str:
     inputs, errors = suite.adversarial_inputs or 0, suite.summary["error_inputs"] or 0
     if errors == inputs:
-        return f"are adversarial; distinct inputs: {inputs:,}"
-    return f"change the label; distinct inputs: {inputs:,}, known to be wrong: {errors:,}"
+        return f"of the witnesses are adversarial (inputs: {inputs:,})"
+    return f"of the witnesses change the label (inputs: {inputs:,}; known wrong: {errors:,})"
 
 
 def _large(name: str, figures: Mapping[Any, Any]) -> str:

@@ -62,7 +62,7 @@ class CoverageTab(Tab):
         }
         buttons = list(self.buttons.values())
         buttons[0].button_style = "primary"
-        self.status = ui.HTML(layout={"flex": "1 1 260px", "align_self": "center"})
+        self.status = ui.HTML()
         self.menu = ui.Dropdown(description="Run", layout={"width": "290px"})
         self.on(self.menu, lambda: self._switch(self.menu.value))
         self._opening, self._extra_stop = Errand(self), self.button("Stop", self.stop, icon="stop")
@@ -70,8 +70,11 @@ class CoverageTab(Tab):
         self.saved = SavedSuites(self, self._folder, self.open_suite)
         further = style.controls(*buttons[6:], self._extra_stop)
         self.view = SuiteView(self, self.guarded(self._pick), further, self.files)
-        actions, shelf = style.controls(*buttons[:6], self.status), style.controls(self.menu, self.saved)
-        self.fill(self.controls, self.controls.meaning, actions, shelf, self._opening, self.notice, self.view)
+        self._actions = ui.VBox([style.controls(*buttons[:6]), self.status])
+        shelf = style.controls(self.menu, self.saved)
+        self.fill(
+            self.controls, self.controls.meaning, self._actions, shelf, self._opening, self.notice, self.view
+        )
         self.add_class("dc-sweep")
         self._rest()
 
@@ -159,7 +162,7 @@ class CoverageTab(Tab):
             if self.comm is not None:
                 if run is not self.menu.value:
                     self._list(run)
-                    self.reveal(self.status, self.view.live)
+                    self.reveal(self._actions, self.view.live)
                 self.view.draw(run)
                 self._say(
                     f"Searching: {suite.remaining:,} pairs to go…",
@@ -243,7 +246,7 @@ class CoverageTab(Tab):
         if (run := self.menu.value) is not None:
             self._list(run)
             if run.suite is not self.view.finished:
-                self.reveal(self.status, self.view.live)
+                self.reveal(self._actions, self.view.live)
             self.view.finish(run, f"{name_for(self.lab, 'lab')}.coverage.suite" if self.lab else "")
             suite, searched = run.suite, run.suite.kind == "generate"
             is_open = suite.complete and suite.covered + len(suite.uncoverable) < suite.total

@@ -33,14 +33,13 @@ class ExploreTab(Tab):
     place = 0
 
     def __init__(self, subject: Subject, lab: Any) -> None:
-        super().__init__(subject, lab)
+        super().__init__(subject, lab, lab.worker)
         self.controls, self._menu = Form(self, lab.choose), CriterionMenu()
         self._signs = signs = Signs(self, self.guarded(self._pick), self._move)
         self._drawn: Scene | NotFound | Exception | None = None  # None while searching
         self._early: Witness | None = None  # on show while its search goes on
-        self.message = style.MessageBox().add_class("dc-status")
-        self.message.say("Opening…")
-        self.stop_button = self.button("Stop", self.worker.stop).add_class("dc-stop")
+        self.message = style.MessageBox(_dom_classes=["dc-status"])
+        self.stop_button = self.button("Stop", self.worker.stop, _dom_classes=["dc-stop"])
         self.again_button = self.button("Search again", lab.choose)
         self.prove_button = self.button("Prove harder", lambda: lab.choose(effort=HARDER * lab.effort or 1))
         self.slider = PathSlider()
@@ -48,7 +47,7 @@ class ExploreTab(Tab):
         self._pair, self._inputs = PairView(), InputsView(subject)
         self._pair_host, self._inputs_host = BokehHost(self._pair.figure), BokehHost(self._inputs.figure)
         self._table, self._checks, self._origin, self._scores, self._code = (widgets.HTML() for _ in range(5))
-        wiring = widgets.Box([self._pair_host, self._table]).add_class("dc-pair")
+        wiring = widgets.Box([self._pair_host, self._table], _dom_classes=["dc-pair"])
         pair = style.card("The pair", wiring, self._checks, note="wider edges move the decision more")
         self._cards = style.row(
             pair, style.card("", self._origin, self._inputs_host, self._scores, self.slider)

@@ -1,6 +1,7 @@
 """The lab: its state as traits, the searches that follow from it, and its tabs."""
 
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -16,12 +17,13 @@ from deepcover_lab.results import NotFound, Obstacle, Outcome, Witness
 from deepcover_lab.subject import Subject, check_subject
 from deepcover_lab.views.subject import title_html
 from deepcover_lab.widgets.kit import style
-from deepcover_lab.widgets.kit.worker import Cancelled
+from deepcover_lab.widgets.kit.worker import Cancelled, Worker
 from deepcover_lab.widgets.namespace import name_for
 from deepcover_lab.widgets.start_page import StartPage
 from deepcover_lab.widgets.sweep.runs import opened
 from deepcover_lab.widgets.tabs import TABS, Tabs
 
+Search = Callable[[Cancelled, Early], tuple[Query, Outcome]]
 NOT_SEARCHED = "  # searches for this pair afresh"
 
 
@@ -80,11 +82,10 @@ class Lab(widgets.VBox):
         run = None if suite is None else opened(subject, suite)
         tab = ("Explore" if run is None else "Coverage") if tab is None else tab
         self._state = State(first)
+        self.worker = Worker()  # it does all of Explore's drawing, so that pictures never mix
         super().__init__(_dom_classes=["dc-lab"])
         self._tabs = Tabs(self)
         check_choice("tab", tab, self._tabs.titles)
-        self._explore = self._tabs.get("Explore")
-        self._worker = self._explore.worker  # it does all the drawing, so that pictures never mix
         self.children = [
             style.stylesheet(),
             widgets.HTML(title_html(subject)),
@@ -95,8 +96,11 @@ class Lab(widgets.VBox):
             self.show(witness, options)
         elif options.keys() & {"condition", "decision"}:
             self.choose()
-        else:
-            self._begin(first, partial(first.opening, subject))
+        else:  # the frame does not wait for Explore to be built
+            opening = partial(first.opening, subject)
+            self.worker.submit(
+                self._prepare, lambda _: self._search(first, opening), self._tabs.message.error
+            )
         if run is not None:
             self.coverage.add(run)
         self.tab = tab
@@ -151,7 +155,7 @@ class Lab(widgets.VBox):
 
     def wait(self, timeout: float | None = None) -> Outcome | None:
         """The result, once it is on show. A search's error is raised here too."""
-        if not self._worker.wait(timeout):
+        if not self.worker.wait(timeout):
             raise TimeoutError(f"The lab is still searching after {timeout} seconds.")
         if self.error is not None:
             raise self.error
@@ -174,19 +178,21 @@ class Lab(widgets.VBox):
     def close(self) -> None:
         """Stop searching, and free every widget and figure."""
         if self.comm is not None and "_tabs" in vars(self):
+            self.worker.close()
+            self._tabs.close()
             style.close_children(self)
         super().close()
 
     @property
     def position(self) -> float:
         """The slider, from 0 at x1 to 1 at x2."""
-        return self._explore.slider.value
+        return self.explore.slider.value
 
     @position.setter
     def position(self, value: float) -> None:
         if not (isinstance(value, int | float) and 0 <= value <= 1):
             raise InputError(f"position runs from 0, at x1, to 1, at x2, not {value!r}.")
-        self._explore.slider.move_to(value)
+        self.explore.slider.move_to(value)
 
     @property
     def tab(self) -> str:
@@ -197,32 +203,40 @@ class Lab(widgets.VBox):
         check_choice("tab", title, self._tabs.titles)
         self._tabs.selected_index = self._tabs.titles.index(title)
 
-    def _begin(
-        self, query: Query, search: Callable[[Cancelled, Early], tuple[Query, Outcome]], remark: str = ""
-    ) -> None:
+    def _prepare(self, _cancelled: Cancelled) -> None:
+        """Builds Explore while a small model runs on the data. The search reports any error of that."""
+        with ThreadPoolExecutor(1) as beside:
+            if self.subject.network.is_small:
+                beside.submit(lambda: self.subject.profile.starts)
+            self._tabs.get("Explore")
+
+    def _begin(self, query: Query, search: Search, remark: str = "") -> None:
+        if self.comm is None:
+            raise InputError("This lab is closed. Open another with dc.lab(subject).")
+        self.worker.cancel()
+        self.explaining = False
+        self._search(query, search, remark)
+
+    def _search(self, query: Query, search: Search, remark: str = "") -> None:
         def job(cancelled: Cancelled) -> tuple[State, Scene | None]:
             state = State(*search(cancelled, partial(show_early, cancelled)))
             return state, Scene.of(self.subject, state.result) if isinstance(state.result, Witness) else None
 
         def show_early(cancelled: Cancelled, searched: Query, witness: Witness) -> None:
             def draw() -> None:
-                self._explore.show_early(searched, witness)
+                self.explore.show_early(searched, witness)
                 self._enter(State(searched))
 
-            self._worker.meanwhile(cancelled, draw)
+            self.worker.meanwhile(cancelled, draw)
 
         def finish(state: State, scene: Scene | None = None) -> None:
-            self._explore.show(state.query, scene or state.error or state.result, remark)
+            self.explore.show(state.query, scene or state.error or state.result, remark)
             self._enter(state)
 
-        if self.comm is None:
-            raise InputError("This lab is closed. Open another with dc.lab(subject).")
-        self._worker.cancel()
-        self.explaining = False
-        self._explore.searching(query)
+        self.explore.searching(query)
         self._enter(State(query))
         if self.query is query:  # an observer may have chosen again
-            self._worker.submit(
+            self.worker.submit(
                 job, lambda done: finish(*done), lambda error: finish(State(query, error=error))
             )
 

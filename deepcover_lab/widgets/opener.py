@@ -24,7 +24,7 @@ from deepcover_lab.widgets.sweep.runs import Run, opened
 
 FILES = {
     "Model": "path of a .keras, .h5 or .onnx file",
-    "Data": "path: .npz, .npy, IDX, CSV or an image folder",
+    "Data": ".npz, .npy, IDX, CSV or images",
     "Labels": "optional, if the data file has none",
     "Suite": "optional: a saved suite",
 }

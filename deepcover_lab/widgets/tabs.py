@@ -12,7 +12,8 @@ import ipywidgets as w
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.widgets.kit.panel import Panel
-from deepcover_lab.widgets.kit.style import MessageBox
+from deepcover_lab.widgets.kit.style import MessageBox, close_children
+from deepcover_lab.widgets.kit.worker import Worker
 
 TABS: dict[str, type["Tab"]] = {}
 KEPT = "Explore has no witness for its pair, so this tab keeps the inputs that it had."
@@ -26,10 +27,10 @@ class Tab(Panel):
     def __init_subclass__(cls) -> None:
         TABS[cls.__name__.removesuffix("Tab")] = cls
 
-    def __init__(self, subject: Subject, lab: Any = None) -> None:
+    def __init__(self, subject: Subject, lab: Any = None, worker: Worker | None = None) -> None:
         self.subject, self.lab = subject, lab
         self._followed: object = None
-        super().__init__()
+        super().__init__(worker)
 
     @staticmethod
     def fits(subject: Subject) -> bool:
@@ -66,7 +67,7 @@ class Tabs(w.Tab):
         titles = sorted(
             (title for title in TABS if TABS[title].fits(lab.subject)), key=lambda t: TABS[t].place
         )
-        self._lab, self._lock, self.message = lab, threading.RLock(), MessageBox()
+        self._lab, self._lock, self.message = lab, threading.RLock(), MessageBox(_dom_classes=["dc-tab-note"])
         self._notes: dict[str, str | None] = {}  # of the tabs that are up to date
         super().__init__([w.VBox() for _ in titles], titles=titles)
         self.observe(self._refresh, "selected_index")
@@ -81,14 +82,20 @@ class Tabs(w.Tab):
 
     def get(self, title: str) -> Any:
         """The tab, built and up to date; None if it does not fit the subject."""
-        if title not in self.titles:
-            return None
         with self._lock:
+            if title not in self.titles or self.comm is None:
+                return None
             page = self.children[self.titles.index(title)]
             page.children = page.children or [TABS[title](self._lab.subject, self._lab)]
             if title not in self._notes:
                 self._notes[title] = page.children[0].follow()
             return page.children[0]
+
+    def close(self) -> None:
+        with self._lock:  # a tab may be in the making
+            if self.comm is not None:
+                close_children(self)
+            super().close()
 
     def outdate(self) -> None:
         with self._lock:

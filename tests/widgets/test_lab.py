@@ -15,6 +15,7 @@ from deepcover_lab.results import Obstacle, Remedy
 from deepcover_lab.views.advice import advice
 from deepcover_lab.views.display import picture
 from deepcover_lab.widgets.explore.controls import read_neurons, write_neurons
+from deepcover_lab.widgets.lab import Lab
 
 HOSTILE = "<img src=x onerror=alert(1)>$$'"
 
@@ -304,6 +305,17 @@ def test_the_lab_opens_on_the_tab_that_is_named(open_lab, mnist):
         open_lab(mnist, tab="Plane")
 
 
+def test_the_frame_does_not_wait_for_explore_and_a_choice_made_meanwhile_stands(open_lab, mnist, monkeypatch):
+    release, prepare = threading.Event(), Lab._prepare
+    monkeypatch.setattr(Lab, "_prepare", lambda *arguments: release.wait() and prepare(*arguments))
+    lab, closed = open_lab(mnist), open_lab(mnist)
+    assert "Coverage" in lab._tabs.titles and not lab._tabs.built
+    lab.condition = ("hidden1", 7)
+    closed.close()
+    release.set()
+    assert lab.wait().condition.neurons == (7,) and closed.worker.wait(60) and not closed._tabs.built
+
+
 def test_closing_frees_every_widget(mnist):
     registry = ipywidgets.widgets.widget._instances
     before = set(registry)
@@ -411,8 +423,8 @@ def test_neurons_survive_being_written_and_read():
 
 def test_the_verdict_says_whether_the_goal_was_met(lab):
     lab.goal = "adversarial"
-    assert lab.wait().adversarial and "dc-fooled" in lab._explore.message.value
-    assert "turned up" not in lab._explore.message.value
+    assert lab.wait().adversarial and "dc-fooled" in lab.explore.message.value
+    assert "turned up" not in lab.explore.message.value
     sure = int(lab.subject.values(lab.subject.x)["logits"].max(axis=1).argmax())
     lab.choose(criterion=dc.DV(dc.Absolute(0.001)), start=sure, radius=0.004)
-    assert not lab.wait().adversarial and "No adversarial witness turned up" in lab._explore.message.value
+    assert not lab.wait().adversarial and "No adversarial witness turned up" in lab.explore.message.value

@@ -60,8 +60,8 @@ class PlaneView:
             min_border_right=40,
             min_border_top=14,
         )
-        for axis, name in zip((plot.xaxis, plot.yaxis), subject.columns or "01"):
-            axis.axis_label = PlainText(text=f"column “{name}”")
+        for axis, name in zip((plot.xaxis, plot.yaxis), subject.columns or ("x[0]", "x[1]")):
+            axis.axis_label = PlainText(text=name)
         plot.axis.axis_label_text_font_style = "normal"
         plot.grid.visible = False
         self._regions = source("image", "x", "y", "dw", "dh", name="regions")

@@ -15,17 +15,16 @@ from deepcover_lab.results import NotFound, Obstacle, Outcome, Uncoverable
 from deepcover_lab.search.task import Named
 from deepcover_lab.views import palette
 from deepcover_lab.views.style import swatch
-from deepcover_lab.views.tables import SENSITIVE, UNCOVERABLE
 
 OPEN = {"no result": "#8A8F9848", "not found": "#6B7078"}
 COVERED = {
     "decisive": palette.CONDITION,
     "not decisive": "#8EC3EB",
-    "sensitive": SENSITIVE,
+    "sensitive": palette.SENSITIVE,
     "label changes": palette.POSITIVE,
     "adversarial": palette.ALERT,
 }
-COLOURS = {"not chosen": "#00000000", **OPEN, "uncoverable": UNCOVERABLE, **COVERED}
+COLOURS = {"not chosen": "#00000000", **OPEN, "uncoverable": palette.UNCOVERABLE, **COVERED}
 CODES = {name: code for code, name in enumerate(COLOURS)}
 MAX_SIDE = 256  # neurons; a longer side would leave cells too thin to click
 MIN_FILL = 0.05  # of the condition by decision grid

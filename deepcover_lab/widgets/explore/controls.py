@@ -47,7 +47,7 @@ def query_fields(subject: Subject, query: Query, menu: CriterionMenu) -> dict[st
         "goal": Field("Goal", query.goal, 102, "Which witness to prefer", GOALS),
         "radius": radius_field(query.radius),
         "start": Field("Start input", start, 66, START, read=_read_start, traits={"placeholder": "any"}),
-        "method": Field("Search", query.method, 80, options=METHODS),
+        "method": Field("Search", query.method, 76, options=METHODS),
         **({} if query.effort == 1 else {"effort": Field("Proof effort", query.effort, 70, EFFORT)}),
     }
 

@@ -48,7 +48,7 @@ class InputsView:
         )
         for data, glyph in zip(self._sources.values(), glyphs):
             plot.add_glyph(data, glyph)
-        self._sources |= {"titles": add_text(plot, 12, text_font_style="bold"), "texts": add_text(plot, 11)}
+        self._sources |= {"titles": add_text(plot, 12, text_font_style="bold"), "texts": add_text(plot, 10)}
         self._sources["titles"].name = "titles"
 
     def show(self, scene: Scene, now: Array, title: str) -> None:
@@ -83,7 +83,7 @@ class InputsView:
         for name, rows in self._rows.items():
             fill(self._sources[name], rows)
         height = round(top - GUTTER + 2)
-        resize(self.figure, WIDTH, height, 0 if domain.picture else round(0.72 * height))
+        resize(self.figure, WIDTH, height, 0 if domain.picture else round(0.8 * height))
 
     def _picture(
         self, shape: tuple[int, ...], at: slice, columns: Sequence[Column], top: float, field: Array | None

@@ -39,8 +39,10 @@ class Signs(widgets.VBox):
             style.set_visible(pager, False)
         box = HeatmapBox(tab, self._heatmap, tab.subject)
         self.host = box.host
-        super().__init__([widgets.HTML(KEY), box, style.controls(*self._pagers.values())])
-        self.add_class("dc-card").add_class("dc-signs")
+        super().__init__(
+            [widgets.HTML(KEY), box, style.controls(*self._pagers.values())],
+            _dom_classes=["dc-card", "dc-signs"],
+        )
 
     def follow(self, query: Query) -> None:
         """Turn to the pages of this pair."""

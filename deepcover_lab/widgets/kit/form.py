@@ -48,8 +48,11 @@ class Form(w.Box):
         self.children = [self._controls[name] for name in {**fields, **self._controls}]
 
     def _add(self, name: str, field: Field) -> Any:
-        kind = CONTROLS.get(type(field.value), w.FloatText) if field.options is None else w.Dropdown
-        self._controls[name] = control = kind(layout={"width": f"{field.width}px"}, **field.traits)
+        """Made whole, since each later change is a message to the page."""
+        kind = CONTROLS.get(type(field.value), w.FloatText)
+        kind = kind if field.options is None else partial(w.Dropdown, options=tuple(field.options))
+        traits = {"description": field.label, "tooltip": field.hint, "value": field.value, **field.traits}
+        self._controls[name] = control = kind(layout={"width": f"{field.width}px"}, **traits)
         self._panel.on(control, partial(self._edited, name))
         return control
 

@@ -24,6 +24,7 @@ const THEMED = {
   inactive_fill_color: PAPER,
 };
 
+const FONT = "system-ui, sans-serif"; // where Bokeh's Helvetica is missing, Firefox takes a serif
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 
 const libraries = (globalThis.deepcoverBokeh ??= {}); // by version: Bokeh, or a promise of it
@@ -51,6 +52,7 @@ function applyTheme(models) {
       themedColours.set(property, colour);
       colours[name] = colour;
     }
+    for (const { attr, dirty } of model) if (attr.endsWith("text_font") && !dirty) colours[attr] = FONT;
     const paper = style.getPropertyValue("--jp-layout-color0").trim();
     if (paper && model.tags.includes("paper")) colours.line_color = paper;
     model.setv(colours, { sync: false });

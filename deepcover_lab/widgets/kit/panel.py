@@ -15,12 +15,12 @@ from deepcover_lab.widgets.kit.worker import Worker
 class Panel(w.VBox):
     """`notice` shows messages and errors; a subclass gives it a place among what it passes to `fill`."""
 
-    def __init__(self) -> None:
-        self._workers: list[Worker] = []
+    def __init__(self, worker: Worker | None = None) -> None:
+        self.worker = worker or Worker()
+        self._workers = [self.worker]
         self._here = threading.local()
         super().__init__(_dom_classes=["dc-lab", "dc-panel", "tex2jax_ignore", "mathjax_ignore"])
         self.notice = style.MessageBox()
-        self.worker = self.new_worker()
         self._attention = Attention(layout={"display": "none"})
 
     def __repr__(self) -> str:

@@ -22,17 +22,17 @@ def hidden(styles: str) -> widgets.HTML:
 
 def card(title: str, *children: widgets.Widget, note: str = "") -> widgets.VBox:
     heading = [widgets.HTML(heading_html(title, note))] if title else []
-    return widgets.VBox([*heading, *children]).add_class("dc-card")
+    return widgets.VBox([*heading, *children], _dom_classes=["dc-card"])
 
 
 def row(*children: widgets.Widget) -> widgets.Box:
     """Cards side by side, or one under another where there is no room."""
-    return widgets.Box(children).add_class("dc-row")
+    return widgets.Box(children, _dom_classes=["dc-row"])
 
 
 def controls(*children: widgets.Widget) -> widgets.Box:
     """A wrapping line of controls, each with its description above it."""
-    return widgets.Box(children).add_class("dc-controls")
+    return widgets.Box(children, _dom_classes=["dc-controls"])
 
 
 def set_visible(widget: widgets.DOMWidget, visible: bool) -> None:
