@@ -15,6 +15,7 @@ from deepcover_lab.views.advice import advice
 from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.names import pair_name
 from deepcover_lab.widgets.kit import style
+from deepcover_lab.widgets.kit.errand import Errand
 from deepcover_lab.widgets.namespace import name_for
 from deepcover_lab.widgets.tabs import Tab
 
@@ -39,6 +40,7 @@ class LPTab(Tab):
             description="Save the LP", tooltip="In CPLEX LP format, with every row"
         )
         self._build = self.button("Show the model", self._read)
+        self._building = Errand(self, on_stop=lambda: style.set_visible(self._build, True))
         self.save_button.on_click(self._saved.guard(self._save))
         self.solve_button = self.button(
             "Search this pair with the LP", lambda: lab.choose(method="lp"), button_style="primary"
@@ -47,13 +49,13 @@ class LPTab(Tab):
         saving = style.controls(self.file_name, self.save_button, self._build)
         self._tight_card = style.card("Tight rows", self._tight, note="these hold the optimum in place")
         self._heading = widgets.HTML()
-        model = style.card("", self._heading, saving, self._saved, self._model)
+        model = style.card("", self._heading, saving, self._saved, self._building, self._model)
         self._body = widgets.VBox([style.card("", self._facts), self._tight_card, model])
         self.fill(self.notice, style.controls(self.solve_button, self.prove_button), self._body)
 
     def follow(self) -> None:
         outcome = self.lab.error or self.lab.result
-        self.worker.cancel()
+        self._building.cancel()
         self._lp = lp = getattr(outcome, "milp" if isinstance(outcome, Uncoverable) else "lp", None)
         self._model.value = self._saved.value = self.notice.value = ""
         lost_its_milp = isinstance(outcome, Uncoverable) and outcome.method == "MILP" and lp is None
@@ -100,9 +102,10 @@ class LPTab(Tab):
 
         if lp := self._lp:
             style.set_visible(self._build, False)
-            self._model.value = "Building the model…"
-            self.work(
-                lambda: lp.text() if isinstance(lp, Milp) else lp_text.model_text(lp.model(), lp.tight), done
+            self._building.run(
+                "Building the model…",
+                lambda _: lp.text() if isinstance(lp, Milp) else lp_text.model_text(lp.model(), lp.tight),
+                done,
             )
 
     def _save(self, _button: Any) -> None:

@@ -88,7 +88,7 @@ class Opener(Panel):
         self.more.value = revised is not None
         self._offer_scales([])
         if revised is not None:
-            self.work(revised.usual_scales, self._offer_scales)
+            self.errand.run("Scoring the usual scales…", lambda _: revised.usual_scales(), self._offer_scales)
 
     def open_example(self, name: str) -> None:
         self._open(name, partial(example, name), None)

@@ -87,6 +87,21 @@ def test_a_second_edit_joins_one_that_is_still_computing(lone_tab, page):
     shows(page, ".dct-effect", "With 2 neurons edited")
 
 
+def test_a_slow_edit_is_stopped_and_forgotten(lone_tab, page):
+    lone_tab.execute(HOLD_EDITS)
+    enter(page, "Neuron", "1")
+    shows(page, ".dc-controls .dc-trace", "hidden[1]")
+    press(page, "Switch off")
+    (stop := page.get_by_role("button", name="Stop")).click(delay=450)
+    expect(stop).to_be_hidden()
+    lone_tab.execute("dc.Trace.what_if = what_if")
+    enter(page, "Neuron", "2")
+    shows(page, ".dc-controls .dc-trace", "hidden[2]")
+    press(page, "Switch off")
+    shows(page, ".dct-effect", "With 1 neuron edited")
+    lone_tab.execute("release.set()")
+
+
 def test_a_mistake_is_shown_in_the_tab(page):
     enter(page, "x2: input no.", "99")
     shows(page, ".dc-panel [role=alert]", "There is no input 99")

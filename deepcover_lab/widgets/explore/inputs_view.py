@@ -59,7 +59,8 @@ class InputsView:
         moves = np.abs(shares(scene.second.x, domain) - shown["x1"][1])
         change, share = np.subtract(shown[title], shown["x1"])
         gain = 1 / (moves.max() or 1)
-        last = f"change ×{gain:.{0 if gain > 10 else 1}f}" if domain.picture else "change"
+        word = "change" if scene.start is None else "Δ"  # four pictures leave less room
+        last = f"{word} ×{gain:.{0 if gain > 10 else 1}f}" if domain.picture else "change"
         shown[last] = change, gain * share
         lefts, step = np.linspace(
             0 if domain.picture else NAMES, WIDTH + GUTTER, len(shown) + 1, retstep=True
