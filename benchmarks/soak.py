@@ -22,7 +22,7 @@ CELL = "import gc, os, deepcover_lab as dc\n(lab := dc.lab(dc.example('mnist')))
 
 def sweep_for_a_while(lab, starts="nearest"):
     lab.open_tab("Coverage")
-    for label, value in {"Goal": "adversarial", "Starting inputs": starts}.items():
+    for label, value in {"Goal": "adversarial", "Pairs a layer": "all", "Starting inputs": starts}.items():
         lab.page.locator(".dc-sweep").get_by_label(label).select_option(value)
     lab.page.get_by_role("button", name="Generate").click()
     lab.page.wait_for_timeout(700)
@@ -58,7 +58,10 @@ if __name__ == "__main__":
                     f"{done * CHANGES} changes: the picture is current; {megabytes} MB, {objects:,} objects",
                     flush=True,
                 )
-            sweep_for_a_while(lab, starts="random")  # long enough for worker processes to pay
+            notebook.execute(
+                "dc.coverage.sweep.workers.POOL_PAYS_S = 0"
+            )  # this sweep is too quick to need them
+            sweep_for_a_while(lab, starts="random")
             notebook.wait_until(lambda: len(workers_of(kernel)) > 1, "the sweep's worker processes")
             workers, started = workers_of(kernel), [kernel, *kernel.children(recursive=True)]
         time.sleep(5)
