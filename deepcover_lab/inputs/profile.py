@@ -82,7 +82,7 @@ class Profile:
         for name in (names := list(layers)):
             if name not in self._statistics:
                 u = self.starts.u if len(self._correct) else self._runner.values(self._x[:MIN_POOL], [name])
-                is_measured = self._network.is_small and self.lp_obstacle(name) is None
+                is_measured = self._network.is_modest and self.lp_obstacle(name) is None
                 self._statistics[name] = _summarise(u[name], self.errors[name] if is_measured else 0.0)
         known = {name: self._statistics[name] for name in names}
         return {n: Statistics(*ranges[n], *known[n][2:]) for n in known} if ranges else known
@@ -93,8 +93,8 @@ class Profile:
         if name := network.obstacle([layer]):
             return f"{name!r} is not a piecewise-linear layer that the LP supports"
         if layer not in self.errors:
-            names = [n for n in network.layers if not network.obstacle([n])] if network.is_small else [layer]
-            x = self._x[: 8 if network.neurons < 100_000 else 1]
+            names = [n for n in network.layers if not network.obstacle([n])] if network.is_modest else [layer]
+            x = self._x[: 8 if network.is_modest else 1]
             expected, computed = values(x, names), network.run(self._runner.scaling(x).astype(float), names)
             self.errors |= {name: np.abs(computed[name] - expected[name]).max(axis=0) for name in names}
         error = self.errors[layer].max()

@@ -56,7 +56,7 @@ class PyomoLp:
 
 
 class ThroughGlpk(PyomoLp):
-    """Compiles each new constraint of the Pyomo model and hands it to GLPK, in this process."""
+    """Reads each new constraint of the Pyomo model and hands it to GLPK, in this process."""
 
     name = "GLPK"
 
@@ -72,7 +72,10 @@ class ThroughGlpk(PyomoLp):
 
     def add(self, rows: Rows) -> None:
         super().add(rows)
-        self._glpk.add(_compiled([self.model.row[name] for name in rows.names], self._places))
+        built, matrix = [self.model.row[name] for name in rows.names], np.zeros(rows.matrix.shape)
+        for coefficients, row in zip(matrix, built):
+            coefficients[[self._places[id(one)] for one in row.body.linear_vars]] = row.body.linear_coefs
+        self._glpk.add(Rows(rows.names, matrix, np.array([row.lb for row in built])))
 
 
 class ThroughFactory(contextlib.nullcontext[Any]):

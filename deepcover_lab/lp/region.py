@@ -158,18 +158,13 @@ class Region:
         """(rows, inputs)."""
         slopes = np.zeros((len(rows), len(self.origin)))
         groups = np.searchsorted(self._starts, rows, side="right") - 1
-        for number, done in enumerate(passes or self._passes):
-            weights: dict[int, Array] = {}
-            for group in np.unique(groups[groups < len(self._guards)]):
-                if (guards := self._guards[group]).view == number:
-                    size = done.tensors[guards.tensor].shape[1]
-                    part = weights.setdefault(guards.tensor, np.zeros((len(rows), size + 1)))
-                    places = np.flatnonzero(groups == group)
-                    part[places, guards.plus[rows[places] - self._starts[group]]] += 1
-                    part[places, guards.minus[rows[places] - self._starts[group]]] -= 1
-            if weights:
-                pulled = done.pull_tensors({tensor: part[:, :-1] for tensor, part in weights.items()})
-                slopes += pulled * self.gain
+        for group in np.unique(groups[groups < len(self._guards)]):
+            guards, places = self._guards[group], np.flatnonzero(groups == group)
+            done, own = (passes or self._passes)[guards.view], rows[places] - self._starts[group]
+            weights = np.zeros((len(own), done.tensors[guards.tensor].shape[1] + 1))
+            weights[np.arange(len(own)), guards.plus[own]] += 1
+            weights[np.arange(len(own)), guards.minus[own]] -= 1
+            slopes[places] = done.pull_tensors({guards.tensor: weights[:, :-1]}) * self.gain
         if (given := groups == len(self._guards)).any():
             extra = np.concatenate([more.matrix for more in self.extra])
             slopes[given] = extra[rows[given] - self._starts[-1]]

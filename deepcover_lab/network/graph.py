@@ -12,7 +12,8 @@ from deepcover_lab.network.ops import Op
 
 # For each edited layer, (batch, neurons): the u that its activation is given instead. NaN leaves a neuron be.
 Edits = Mapping[str, Array]
-SMALL = 40_000  # neurons; up to here this network is quick enough to search on
+SMALL = 40_000  # neurons; up to here an LP over the whole network pays
+MODEST = 200_000  # up to here compiling a model's passes costs more than it saves
 
 
 class Linearised(Protocol):
@@ -74,6 +75,10 @@ class Network:
     @property
     def is_small(self) -> bool:
         return self.neurons <= SMALL
+
+    @property
+    def is_modest(self) -> bool:
+        return self.neurons <= MODEST
 
     def before(self, layers: Iterable[str]) -> list[int]:
         """The nodes that these layers' u depend on, in the order they run."""

@@ -6,7 +6,7 @@ stays on it. Given none, `apply` is the true function, and `pull` lets everythin
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 
 import numpy as np
 from scipy import sparse
@@ -90,10 +90,15 @@ class Linear(Op):
     bias: Array | float = 0.0
 
     def apply(self, inputs: list[Array], piece: Array | None) -> Array:
-        return np.add(sum(map(_times, self.matrices, inputs)), self.bias, order="C")
+        return reduce(partial(np.add, order="C"), [*map(_times, self._factors, inputs), self.bias])
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
-        return [np.ascontiguousarray(_times(matrix.T, gradient)) for matrix in self.matrices]
+        return [np.ascontiguousarray(_times(factor.T, gradient)) for factor in self._factors]
+
+    @cached_property
+    def _factors(self) -> list[sparse.csr_array | Array]:
+        """A matrix that only scales each value, as in batch normalisation, is given as its diagonal."""
+        return [matrix.data if _is_diagonal(matrix) else matrix for matrix in self.matrices]
 
     def support(self) -> Support:
         stored = [
@@ -252,8 +257,15 @@ class Opaque(Op):
         return np.zeros(self.size, int), everything
 
 
-def _times(matrix: sparse.sparray, rows: Array) -> Array:
+def _is_diagonal(matrix: sparse.csr_array) -> bool:
+    steps = np.arange(matrix.shape[1] + 1)
+    return np.array_equal(matrix.indptr, steps) and np.array_equal(matrix.indices, steps[:-1])
+
+
+def _times(matrix: sparse.sparray | Array, rows: Array) -> Array:
     """`rows @ matrix.T`. Long rows are quicker one at a time than transposed."""
+    if matrix.ndim == 1:
+        return rows * matrix
     is_long = rows.shape[1] > 20_000 and len(rows)
     return np.stack([matrix @ row for row in rows]) if is_long else (matrix @ rows.T).T
 

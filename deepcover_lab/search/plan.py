@@ -75,7 +75,7 @@ class _Pursuit:
         """Searches each pair that has a small patch on that alone. Returns those that need no other search."""
         incumbents, lp = self.incumbents, self.plan.lp
         plan = replace(
-            self.plan, has_labels=False, lp=None if lp and lp.keep else lp
+            self.plan, has_labels=False, lp=lp and replace(lp, keep=False)
         )  # one to show must be whole
         has_patch = np.zeros(len(incumbents.pairs), bool)
         for pair in range(len(has_patch)):
@@ -94,10 +94,14 @@ class _Pursuit:
                     self._show(only)
         return has_patch
 
+    @property
+    def _lp(self) -> LpOptions | None:
+        return self.plan.lp if self.task.network.is_small or not self.plan.descends else None
+
     def _follow_schedule(self) -> None:
         """Gradient search goes first, as it is the quicker. The LP gets the pairs that it leaves."""
         incumbents, plan, was_open = self.incumbents, self.plan, self.incumbents.is_open
-        work = schedule(incumbents.task, incumbents.pairs, self.goal, plan.descends, plan.lp is not None)
+        work = schedule(incumbents.task, incumbents.pairs, self.goal, plan.descends, self._lp is not None)
         self._descend(work.before)
         self._show(was_open)
         self._solve(work.lp, lambda: incumbents.is_open)
@@ -107,7 +111,7 @@ class _Pursuit:
         """Where the LP is to be shown, it also gets the pairs that were found, from the start that worked."""
         if self.on_found and (was_open & ~self.incumbents.is_open).any():
             self.on_found(self.incumbents.proposals(False))
-        if self.plan.lp is not None and self.plan.lp.keep and not self.incumbents.is_open.any():
+        if self._lp is not None and self._lp.keep and not self.incumbents.is_open.any():
             self._solve(LP_REFINE, was_open.copy)
 
     def _descend(self, rounds: tuple[Round, ...]) -> None:
@@ -119,8 +123,8 @@ class _Pursuit:
 
     def _solve(self, effort: Effort, which: Callable[[], Array]) -> None:
         for pair in np.flatnonzero(which() & self.incumbents.missed_by(effort.near_miss)).tolist():
-            if self.plan.lp is not None and which()[pair] and not self.cancelled():
-                LpSearch(self.incumbents, pair, self.plan.lp, effort, self.cancelled).run()
+            if self._lp is not None and which()[pair] and not self.cancelled():
+                LpSearch(self.incumbents, pair, self._lp, effort, self.cancelled).run()
 
     def _move(self, stage: Round) -> tuple[Array, Array, Array]:
         """Which of the open pairs get an x1 at their brink; and those inputs, each with the start that it left."""

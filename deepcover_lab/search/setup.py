@@ -44,7 +44,7 @@ def make_task(
 
 
 def choose_plan(subject: Subject, goal: str, targets: Iterable[str], method: str, lp: LpOptions) -> Plan:
-    """By default a small piecewise-linear model gets both searches in NumPy, and any other its own gradients."""
+    """By default a modest piecewise-linear model gets both searches in NumPy, and any other its own gradients."""
     check_choice("goal", goal, GOALS)
     check_choice("method", method, METHODS)
     if (aim := GOALS[goal]).needs_labels and not subject.head.classes:
@@ -52,8 +52,10 @@ def choose_plan(subject: Subject, goal: str, targets: Iterable[str], method: str
             Option("goal", goal), " is about a label, and a regressor has none. Choose another goal."
         )
     on_model = Plan(aim, on_model=True, has_labels=True, descends=True, lp=None)
-    if method == "gradient" or (method == "auto" and not subject.network.is_small):
+    if method == "gradient":
         return on_model
+    if method == "auto" and not subject.network.is_modest:
+        return replace(on_model, lp=lp)  # for its patches
     obstacle = next(filter(None, map(subject.profile.lp_obstacle, targets)), None)
     if obstacle and method == "lp":
         raise InputError(

@@ -24,9 +24,9 @@ from deepcover_lab.models.keras.program import Program, Step, to_numpy
 from deepcover_lab.models.keras.steps import Blueprint
 from deepcover_lab.models.model import OFF
 from deepcover_lab.network.arrays import Array
-from deepcover_lab.network.graph import Edits
+from deepcover_lab.network.graph import MODEST, Edits
 
-TINY = 4096  # neurons; up to here one compiled function serves every request
+TINY = 4096  # neurons; up to here one compiled function serves every request; up to MODEST, three do
 BATCH_VALUES = 2**21
 MAX_BATCH = 256
 
@@ -38,7 +38,7 @@ class Executor:
         self.blueprint, self.program = blueprint, (program := blueprint.program())
         self.sizes = {name: program.size(step.inputs[0]) for name, step in program.layers.items()}
         neurons = sum(self.sizes.values())
-        self._is_tiny = neurons <= TINY
+        self._is_tiny, self._is_modest = neurons <= TINY, neurons <= MODEST
         # It takes two places in a batch to see that a layer is random.
         self.batch = int(np.clip(BATCH_VALUES // neurons, 2 if program.suspects else 1, MAX_BATCH))
         self._few = self.batch if self._is_tiny else min(self.batch, 4)
@@ -80,10 +80,15 @@ class Executor:
         few_is_cheap: bool = True,
     ) -> dict[str, Array]:
         names, edits = tuple(layers), edits or {}
-        read, edited = (tuple(self.sizes),) * 2 if self._is_tiny else (names, tuple(edits))
+        is_few = few_is_cheap and len(x) <= 2 * self._few
+        read, edited, every = names, tuple(edits), tuple(self.sizes)
+        if self._is_tiny or (self._is_modest and (is_few or edits)):
+            read, edited, is_few = every, every, True
+        elif self._is_modest and len(names) > 1:
+            read = every
         forward, _ = self._function((read, edited, activated), partial(self._steps, read, edited, activated))
         results = {name: np.empty((len(x), self.sizes[name]), self._float) for name in names}
-        size = self._few if few_is_cheap and len(x) <= 2 * self._few else self.batch
+        size = self._few if is_few else self.batch
         size = 1 if self.program.needs_values else size  # a branch must not depend on the rest of a batch
         for rows in _batches(len(x), size):
             outputs = dict(zip(read, forward(*self._arguments(x, edits, edited, rows, size))))
