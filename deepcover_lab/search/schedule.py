@@ -73,8 +73,9 @@ EVERY_MOVE = tuple(
     Round(ALL, first, last, 32, stall=10, overshoot=1)
     for first, last in pairwise((0, 16, 128, 512, 2048, 8192))
 )
-FROM_BRINK = (Round(ALL, 0, 1, 24, steps=24, stall=8),)
-LP_ON_MAPS = Effort(6, 8, 300)
+FROM_BRINK = (Round(ALL, 0, 1, 24, steps=36, stall=12),)
+FROM_BRINK_ON_MAPS = (Round(ALL, 0, 3, 24, steps=30, stall=10),)
+LP_ON_MAPS, LP_FROM_BRINK_ON_MAPS = Effort(6, 8, 300), Effort(1, 2, 100, near_miss=0.08)
 LP_FROM_BRINK, NO_LP = Effort(2, 4, 300), Effort(0, 0, 0, near_miss=-1)
 
 
@@ -86,20 +87,21 @@ def moves(task: Task, goal: Goal) -> tuple[Round, ...]:
 
 
 def schedule(task: Task, pairs: Pairs, goal: Goal, descends: bool, has_lp: bool) -> Schedule:
+    from_maps, on_maps = (len(task.network.layers[name].shape) > 1 for name in (pairs.source, pairs.target))
     if not descends:
         return Schedule((), LP_ALONE if task.origins is None else LP_FROM_BRINK)
     if task.origins is not None:
         is_cheap = goal.takes_any or task.network.neurons < 4 * LARGE
+        if on_maps:
+            return Schedule(FROM_BRINK_ON_MAPS, LP_FROM_BRINK_ON_MAPS)
         return Schedule(FROM_BRINK, LP_FROM_BRINK._replace(near_miss=0.08) if is_cheap else NO_LP)
     if task.network.neurons >= HUGE:
         return Schedule(FEW_AND_LONG, LP_RESCUE)
     if goal.needs_causes and task.may_move:
-        on_maps = len(task.network.layers[pairs.source].shape) > 1
-        return Schedule(CAUSES_ON_MAPS if on_maps else CAUSE_ALONE if len(pairs) == 1 else CAUSES, NO_LP)
+        return Schedule(CAUSES_ON_MAPS if from_maps else CAUSE_ALONE if len(pairs) == 1 else CAUSES, NO_LP)
     is_alone, skips_near = len(pairs) == 1, task.random_seed is not None or not goal.takes_any
     near = () if skips_near else NEAR_ALONE if is_alone else NEAR
     far = FAR_ALONE if is_alone else FAR
-    on_maps = len(task.network.layers[pairs.target].shape) > 1
     if has_lp and on_maps and goal.takes_any and not task.criterion.condition.omega:
         # Between feature maps a few pixels must keep many signs, which takes the LP's exactness.
         return Schedule(near[:1] + near[-1:], *((LP_ON_MAPS,) if task.may_move else (LP_ALONE, far[:1])))

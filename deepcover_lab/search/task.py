@@ -18,6 +18,8 @@ from deepcover_lab.network.arrays import Array, uneven
 from deepcover_lab.network.graph import Edits, Engine, Network
 from deepcover_lab.network.link import link_between
 
+LIFT = 3  # levels
+
 Named = tuple[Feature, Feature]
 
 
@@ -95,13 +97,11 @@ class Task:
     def can_move(self) -> bool:
         return bool(self.reach[-1].any())
 
-    def step_limits(
-        self, engine: Engine, layer: str, starts: Array, is_x1: bool = False
-    ) -> tuple[Array, Array]:
+    def step_limits(self, engine: Engine, layer: str, starts: Array) -> tuple[Array, Array]:
         """How far each start can move down and up, in levels.
 
         A u within the noise of zero, as on a blank patch with no bias, has no sign to rely on. It must stay
-        exactly as it is, so whatever it depends on cannot move. An x1 that moves lifts those pixels by a level instead.
+        exactly as it is, so whatever it depends on cannot move.
         """
         x = self.starts.x[starts]
         down, up = self.domain.step_limits(x)
@@ -110,24 +110,23 @@ class Task:
                 np.subtract(x, self.origins.x[starts], dtype=float) / self.domain.level
             )
             down, up = np.maximum(down, -self.reach[-1] - away), np.minimum(up, self.reach[-1] - away)
-        unclear, held = (
-            np.abs(self.starts.u[layer][starts]) < self.stats[layer].noise,
-            np.zeros(x.shape, bool),
-        )
+        unclear = np.abs(self.starts.u[layer][starts]) < self.stats[layer].noise
         if not self.criterion.condition.omega and len(rows := np.flatnonzero(unclear.any(axis=1))):
-            held[rows] = (
-                engine.forward(self.scaling(x[rows]), [layer]).pull({layer: uneven(unclear[rows])}) != 0
-            )
-        if not is_x1:
-            return down * ~held, up * ~held
-        lifts = (
-            held
-            & self.domain.movable
-            & (np.abs(self.domain.tick - 1) < 1e-6)
-            & (up >= 1)
-            & (self.radii[-1] >= 1)
-        )
-        return np.where(lifts, 1, down), up
+            free = engine.forward(self.scaling(x[rows]), [layer]).pull({layer: uneven(unclear[rows])}) == 0
+            down[rows] *= free
+            up[rows] *= free
+        return down, up
+
+    def limits_of_x1(self, pairs: Pairs, starts: Array) -> tuple[Array, Array]:
+        """The same for an x1 that moves. Between feature maps it must lift blank pixels a little.
+
+        That takes their neurons off zero, and lets x2 go down from there as well as up.
+        """
+        down, up = self.domain.step_limits(self.starts.x[starts])
+        if self.criterion.condition.omega or len(self.network.layers[pairs.target].shape) < 2:
+            return down, up
+        lift = self.domain.reach(min(LIFT, self.radii[-1] / 2))
+        return np.where(down == 0, lift, down), up
 
     def link(self, engine: Engine, pairs: Pairs) -> Network | None:
         """The step from the source's u to the target's, where that alone can stand in for the engine."""

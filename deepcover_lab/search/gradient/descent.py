@@ -56,7 +56,11 @@ def descend(
     Returns the attempts that arrived, their steps, and how near each attempt came, in spreads.
     """
     top = min(stage.rungs, len(task.radii)) - 1
-    limits = task.step_limits(engine, pairs.source, starts, is_x1=not targets.holds_the_rest)
+    limits = (
+        task.step_limits(engine, pairs.source, starts)
+        if targets.holds_the_rest
+        else task.limits_of_x1(pairs, starts)
+    )
     down, up = (room.astype(np.float32, copy=False) for room in limits)
     gain: Array = task.gain.astype(task.scaling.dtype)
     reach = task.reach.astype(np.float32)
@@ -64,7 +68,7 @@ def descend(
         number=np.arange(len(starts)),
         origin=task.scaling(task.starts.x[starts]),
         low=np.maximum(down, -reach[0]),
-        high=np.minimum(up, reach[0]),
+        high=np.minimum(up, np.maximum(down, reach[0])),
         step=np.maximum(down, 0),
         heading=np.zeros_like(up),
         moved=np.zeros_like(up),
@@ -175,6 +179,6 @@ def _climb(
     rows = np.flatnonzero(alive & (at.rung < top) & ((short > 0) | (at.waited >= PATIENCE)))
     at.rung[rows] = np.clip(np.searchsorted(radii, needed[rows]), at.rung[rows] + 1, top)
     at.low[rows] = np.maximum(down[at.number[rows]], -reach[at.rung[rows]])
-    at.high[rows] = np.minimum(up[at.number[rows]], reach[at.rung[rows]])
+    at.high[rows] = np.minimum(up[at.number[rows]], np.maximum(at.low[rows], reach[at.rung[rows]]))
     at.waited[rows] = 0
     return alive
