@@ -91,7 +91,7 @@ def share_in_passes(search):
 def passes(folder):
     model = subject(folder, "cifar10_resnet8.h5")
     suite, seconds, share = share_in_passes(
-        lambda: dc.generate(model, dc.SS(0.005), goal="closest", sample=32, progress=False)
+        lambda: dc.generate(model, dc.SS(0.005), goal="closest", sample=32, method="gradient", progress=False)
     )
     print(
         f"\nResNet-8: {1000 * seconds / suite.total:.0f} ms a pair once compiled, {share:.0%} in the model's passes"

@@ -48,11 +48,11 @@ def table(count):
     return (255 * (0.6 * centres[y] + rng.normal(size=(count, 40)))).astype("float32"), y
 
 
-def train(folder):
-    keras.utils.set_random_seed(0)
-    for name, hidden in MODELS.items():
+def train(folder, names=MODELS):
+    for name in MODELS.keys() & names:
+        keras.utils.set_random_seed(0)
         x, y = (table if name == "table" else digits)(SIZES["large"][0])
-        model = keras.Sequential([keras.Input(x.shape[1:]), *hidden(), L.Dense(10)])
+        model = keras.Sequential([keras.Input(x.shape[1:]), *MODELS[name](), L.Dense(10)])
         model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
         model.fit(x / 255, y, batch_size=128, epochs=4, verbose=0)
         model.save(folder / f"{name}.keras")
@@ -88,17 +88,19 @@ def in_python(folder, name, size):
     first, *others = random_pairs(subject, 11)
     cell("first cover", dc.cover, subject, "SS", *first)
     cell("10 covers", lambda: [dc.cover(subject, "SS", *pair) for pair in others])
-    for goal in ("decisive", "adversarial"):
-        cell(f"generate SS, {goal}", dc.generate, subject, "SS", goal=goal, **options)
-    suites = [
-        cell(f"generate {c}", dc.generate, subject, c, **options)
-        for c in ("SS", "SV", "VS", "VV", "DS", "DV")
-    ]
+    suites = [cell(f"generate {c}", dc.generate, subject, c, **options) for c in ("SS", "VV", "DS")]
+    for goal in ("closest", "adversarial", "sensitive"):
+        last = cell(f"generate SS, {goal}", dc.generate, subject, "SS", goal=goal, **options)
+    cell("400 mutants", dc.mutation_score, subject, last, progress=False)
+    other = keras.models.load_model(folder / f"{name}.keras")
+    other.set_weights([weights.round(1) for weights in other.get_weights()])
+    cell("replay", last.replay, other)
+    cell("two versions", lambda: dc.trace(subject, 0, other=other).restoring)
     cell("measure SS", dc.measure, subject, "SS")
     cell("step through", lambda: dc.trace(subject, 0, 1).to_frame())
     cell("save", suites[0].save, folder / "suite.npz")
     cell("report", dc.write_report, cell("load", dc.load_suite, folder / "suite.npz"), folder / "report.html")
-    return cells | {"SS coverage": f"{suites[0].coverage:.1%}"}
+    return cells | {"SS covered, settled": f"{suites[0].coverage:.1%}, {suites[0].settled:.1%}"}
 
 
 def in_the_shell(folder, name, size):
@@ -108,6 +110,7 @@ def in_the_shell(folder, name, size):
         "measure": given,
         "generate": [*given, "--sample", str(SIZES[size][1]), "--workers", "1", "--out", suite],
         "check": [suite, given[0]],
+        "mutate": [suite, *given],
         "report": [suite],
     }
     for command, arguments in commands.items():

@@ -17,7 +17,9 @@ if __name__ == "__main__":
     resnet = subject(Path(folder), "cifar10_resnet8.h5")
     if action == "search":
         suite, seconds, share = share_in_passes(
-            lambda: dc.generate(resnet, dc.SS(0.005), sample=32, progress=False)
+            lambda: dc.generate(
+                resnet, dc.SS(0.005), goal="closest", sample=32, method="gradient", progress=False
+            )
         )
         suite.save(path)
         print(

@@ -1,16 +1,14 @@
 """How many pairs are settled, covered or proven uncoverable, under strict SS and the default settings.
 
-python benchmarks/proofs.py SHARED [--parts random acasxu images speed] [--effort 1]
+python benchmarks/proofs.py SHARED [--parts random acasxu images] [--effort 1]
 
 SHARED is the folder of reference models and data.
 """
 
 import argparse
-import tempfile
 from collections import Counter
 from pathlib import Path
 
-import features
 import numpy as np
 from common import keras, print_table, replay_independently, timed
 
@@ -69,32 +67,11 @@ def settled(shared, parts, effort):
         yield row("Keras 3 convnet", 93, [digits(shared, "public/mnist_convnet_keras3.keras")], effort, 100)
 
 
-def speed(shared, folder):
-    features.MODELS = {"deep": features.MODELS["deep"]}
-    features.train(folder)
-    deep = dc.Subject(folder / "deep.keras", folder / "deep-large.npz", scale=1 / 255)
-    for name, subject in {
-        "N1": digits(shared, "paper/n1.keras"),
-        "N10": digits(shared, "paper/n10.keras"),
-        "deep": deep,
-    }.items():
-        dc.generate(subject, "SS", sample=2, effort=0, **OPTIONS)  # compiles the model
-        cells = {"model": name}
-        for title, effort in (("without proofs", 0), ("with", 1)):
-            suite, seconds = timed(dc.generate, subject, "SS", sample=200, effort=effort, **OPTIONS)
-            cells[title] = f"{seconds:.1f} s, {suite.covered:,} of {suite.total:,} covered"
-        yield cells
-
-
 if __name__ == "__main__":
-    every = ["random", "acasxu", "images", "speed"]
+    every = ["random", "acasxu", "images"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
     parser.add_argument("--parts", nargs="+", choices=every, default=every)
     parser.add_argument("--effort", type=float, default=1)
     given = parser.parse_args()
-    if rows := list(settled(given.shared, given.parts, given.effort)):
-        print_table("Settled pairs", rows)
-    if "speed" in given.parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            print_table("Sweeps of 200 pairs a layer", list(speed(given.shared, Path(scratch))))
+    print_table("Settled pairs", list(settled(given.shared, given.parts, given.effort)))

@@ -26,7 +26,7 @@ if __name__ == "__main__":
     subject, rows = dc.example("vgg16"), []
     for criterion in map(CRITERIA.get, arguments.parts):
         started = time.process_time()
-        suite = dc.generate(subject, criterion, sample=arguments.sample)
+        suite = dc.generate(subject, criterion, goal="closest", sample=arguments.sample)
         seconds, peak = time.process_time() - started, peak_megabytes()
         replay_independently(subject, suite.witnesses, suite.ranges, batch=1)
         levels = 255 * suite.distances

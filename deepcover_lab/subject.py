@@ -85,7 +85,7 @@ class Subject:
             self._pixels.check_scale_is_stated()
             checks.check_expected(self.runner, samples)
             checks.check_faithful(self.runner, samples.flat)
-            scores = self.runner.scores(samples.flat)
+            scores = self.runner.scores(samples.flat, progress=True)
         self.predictions = self.head.labels(scores)
         self.truth = self.predictions if classes is None else classes
         if classes is not None and not trust_scale:

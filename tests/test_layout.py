@@ -21,6 +21,7 @@ ORDER += [
     "criteria",
     "network",
     "limits",
+    "progress_bar",
     "typed",
     "errors",
 ]

@@ -13,6 +13,7 @@ from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.modelling import solver_named, user_rows
+from deepcover_lab.progress_bar import progress_bar
 from deepcover_lab.proofs.settling import Settler
 from deepcover_lab.results import NotFound, Obstacle, Outcome, Remedy, Status, Witness
 from deepcover_lab.search.incumbents import Proposals
@@ -37,6 +38,7 @@ def cover(
     constraints: Callable[[Any], Any] | None = None,
     effort: float = 1,
     on_found: Callable[[Witness], object] | None = None,
+    progress: bool = True,
     cancelled: Callable[[], bool] = bool,
 ) -> Witness | NotFound:
     """Search for two inputs that cover one pair, and confirm them on the model; or prove that there are none.
@@ -60,18 +62,22 @@ def cover(
     rows = None if constraints is None else partial(user_rows, constraints)
     lp = LpOptions(solver_named(solver), rows, keep=True)
     plan = choose_plan(subject, goal, [pairs.target], method, lp)
-    settler = Settler(subject, task.radius, effort, cancelled)
+
+    def step() -> bool:
+        bar.update()
+        return cancelled()
 
     def confirm_early(found: Proposals) -> None:
         if on_found and isinstance(result := outcomes(subject, task, pairs, [named], found)[0], Witness):
             on_found(result)
 
-    with collector_paused():
+    settler = Settler(subject, task.radius, effort, step)
+    with collector_paused(), progress_bar(progress, criterion.name, "steps") as bar:
         # A named start may lie far from the data, where what holds near it says nothing.
         result: Outcome | None = settler.before_search(criterion, named) if start is None else None
         if result is None:
             engine = subject.runner.model if plan.on_model else subject.network
-            found = plan.search(task, pairs, engine, cancelled, confirm_early if on_found else None)
+            found = plan.search(task, pairs, engine, step, confirm_early if on_found else None)
             searched = outcomes(subject, task, pairs, [named], found)
             [result] = settler.after_search(task, plan, searched) or searched
     if isinstance(result, Witness) or result.status is Status.UNCOVERABLE:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from deepcover_lab.coverage.sweep.run import progress_bar
+from deepcover_lab.progress_bar import progress_bar
 
 
 class Stopped(Exception):

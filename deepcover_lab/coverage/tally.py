@@ -102,6 +102,8 @@ class Tally:
             return "Coverage is that of the sample only. Open this older file with its model to estimate all pairs."
         if self.coverage_interval is None:
             return ""
+        if self.pending:
+            return f"Coverage is an estimate for all {self.all_pairs:,} pairs, and too low until the rest are tried."
         return (
             f"Coverage is an estimate for all {self.all_pairs:,} pairs, from a sample of {self.total:,}: "
             f"{CONFIDENCE:.0%} interval {' to '.join(map(percent, self.coverage_interval))}."

@@ -12,6 +12,7 @@ from deepcover_lab.inputs.scaling import Scaling
 from deepcover_lab.models.model import Model
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Edits
+from deepcover_lab.progress_bar import progress_bar
 
 STREAM_VALUES = 2**20
 
@@ -49,14 +50,16 @@ class Runner:
         """The model's labels; -1 throughout for a regressor."""
         return self.head.labels(self.scores(x))
 
-    def scores(self, x: Array) -> Array:
+    def scores(self, x: Array, progress: bool = False) -> Array:
         """The output layer's u, once it is seen to be finite. A regressor's, which may be large, is not kept."""
         kept = []
-        for rows, values in self.batches(x, [self.head.layer]):
-            u = values[self.head.layer]
-            if (bad := ~np.isfinite(u).all(axis=1)).any():
-                raise InputError(
-                    f"The model gives NaN or infinity on input {rows.start + bad.argmax()}. Check the scale."
-                )
-            kept.append(u if self.head.classes else np.empty((len(u), 0)))
+        with progress_bar(progress, "Opening", "inputs", len(x)) as bar:
+            for rows, values in self.batches(x, [self.head.layer]):
+                u = values[self.head.layer]
+                if (bad := ~np.isfinite(u).all(axis=1)).any():
+                    raise InputError(
+                        f"The model gives NaN or infinity on input {rows.start + bad.argmax()}. Check the scale."
+                    )
+                kept.append(u if self.head.classes else np.empty((len(u), 0)))
+                bar.update(len(u))
         return np.concatenate(kept)

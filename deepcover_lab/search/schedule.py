@@ -54,6 +54,11 @@ HARD = (
 )
 # Where each pass is dear, staying with a start pays better than trying the next.
 FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
+# Short of that, the model runs four attempts at the price of one. More follow only where those came near.
+ONE_BATCH = (
+    Round(ALL, 0, 4, 24, steps=48, stall=10),
+    Round(ALL, 4, 12, 24, steps=48, near_miss=0.03, stall=8),
+)
 LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300, near_miss=0.08), Effort(6, 5, 60)
 # The ranking knows a cause well, so after a few starts it pays better to move x1.
 CAUSES = (
@@ -82,6 +87,8 @@ LP_FROM_BRINK, NO_LP = Effort(2, 4, 300), Effort(0, 0, 0, near_miss=-1)
 def moves(task: Task, goal: Goal) -> tuple[Round, ...]:
     if task.network.neurons >= HUGE:
         return FEW_AND_LONG[:1] * (task.may_move and goal.takes_any)
+    if not task.network.is_modest:
+        return (Round(ALL, 0, 4, 32, stall=8, overshoot=1),) * (task.may_move and task.origins is None)
     is_cheap = task.starts.x.shape[1] <= FEW_INPUTS and task.network.neurons < LARGE
     return (EVERY_MOVE if is_cheap and goal.takes_any else MOVES) * (task.may_move and task.origins is None)
 
@@ -97,6 +104,8 @@ def schedule(task: Task, pairs: Pairs, goal: Goal, descends: bool, has_lp: bool)
         return Schedule(FROM_BRINK, LP_FROM_BRINK._replace(near_miss=0.08) if is_cheap else NO_LP)
     if task.network.neurons >= HUGE:
         return Schedule(FEW_AND_LONG, LP_RESCUE)
+    if not task.network.is_modest:
+        return Schedule(ONE_BATCH, NO_LP)
     if goal.needs_causes and task.may_move:
         return Schedule(CAUSES_ON_MAPS if from_maps else CAUSE_ALONE if len(pairs) == 1 else CAUSES, NO_LP)
     is_alone, skips_near = len(pairs) == 1, task.random_seed is not None or not goal.takes_any

@@ -9,6 +9,7 @@ from networks import convolutional, dense, normal
 
 import deepcover_lab as dc
 from deepcover_lab.coverage.sweep import run
+from deepcover_lab.progress_bar import progress_bar
 
 
 @pytest.fixture(scope="module")
@@ -122,9 +123,9 @@ def test_a_suite_knows_its_chosen_pairs_also_without_its_model(maps, criterion, 
 
 def test_no_progress_bar_goes_to_a_pipe(monkeypatch):
     monkeypatch.setattr(sys, "stderr", io.StringIO())
-    assert run.progress_bar(True, "SS", "pairs", 10).disable
+    assert progress_bar(True, "SS", "pairs", 10).disable
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
-    assert not run.progress_bar(True, "SS", "pairs", 10).disable
+    assert not progress_bar(True, "SS", "pairs", 10).disable
 
 
 def test_channels_can_be_the_features():

@@ -12,10 +12,11 @@ import pandas as pd
 from deepcover_lab.coverage.mutation.mutants import Mutant, draw_mutants
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.summary import percent
-from deepcover_lab.coverage.sweep.run import SHOW_EVERY_S, next_time, progress_bar
+from deepcover_lab.coverage.sweep.run import SHOW_EVERY_S, next_time
 from deepcover_lab.errors import InputError, Option, check_count
 from deepcover_lab.inputs.runner import Runner
 from deepcover_lab.network.arrays import Array
+from deepcover_lab.progress_bar import progress_bar
 from deepcover_lab.subject import Subject, check_subject
 
 MAX_MUTANTS = 1_000_000

@@ -110,7 +110,9 @@ def generate(
                 run.record(unit, [outcome])
             units = [unit for unit in map(board.due_in, units) if unit]
             waiting = deque(enumerate(unit.pairs for unit in units))
-            work = run_units(Job(task, plan), waiting, subject.runner.model, workers, executor, cancelled)
+            work = run_units(
+                Job(task, plan), waiting, subject.runner.model, workers, executor, run.ticking(cancelled)
+            )
             with contextlib.closing(work):
                 for number, found in work:
                     unit = units[number]

@@ -4,11 +4,10 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.sweep.board import Board, Unit
 from deepcover_lab.coverage.sweep.checkpoint import Checkpoint
+from deepcover_lab.progress_bar import progress_bar
 from deepcover_lab.results import Outcome
 
 SAVE_EVERY_S, SHOW_EVERY_S = 2.0, 0.15
@@ -45,6 +44,10 @@ class Run:
             self._progress(self.suite())
             self._next_show = next_time(started, SHOW_EVERY_S)
 
+    def ticking(self, cancelled: Callable[[], bool]) -> Callable[[], bool]:
+        """The same test, which also keeps the bar alive through a long unit."""
+        return lambda: (self._bar.update(0), cancelled())[1]
+
     def suite(self) -> Suite:
         suite = self._board.suite()
         suite.file = self._file
@@ -55,12 +58,6 @@ class Run:
             started = time.monotonic()
             self._file = self._checkpoint.save(self._board.suite())
             self._next_save = next_time(started, SAVE_EVERY_S)
-
-
-def progress_bar(progress: object, title: str, unit: str, total: int, done: int = 0) -> tqdm:
-    """With `disable` None, tqdm draws in a notebook and on a terminal, and never into a pipe."""
-    quiet = None if progress is True else True
-    return tqdm(desc=title, total=total, initial=done, unit=f" {unit}", delay=0.5, leave=False, disable=quiet)
 
 
 def next_time(started: float, interval: float) -> float:

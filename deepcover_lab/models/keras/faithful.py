@@ -32,12 +32,13 @@ def executor(blueprint: Blueprint) -> Executor:
 
 
 def _passes_probe(executor: Executor) -> bool:
-    """Zeros and ones serve as ids too, and trailing zeros as padding."""
+    """Zeros and ones serve as ids too, and trailing zeros as padding. No row is all padding."""
     rng, parts = np.random.default_rng(0), []
     for shape in executor.blueprint.shapes:
         ones = rng.integers(0, 2, (2, math.prod(shape)))
+        ones[:, 0] = 1
         ones[1, (ones.shape[1] + 1) // 2 :] = 0
-        parts.append(np.vstack([rng.random(math.prod(shape)), ones]))
+        parts.append(np.vstack([1 + rng.random(math.prod(shape)), ones]))
     with contextlib.suppress(InputError):
         if executor.is_alike_in_batches:
             check(executor, np.hstack(parts))
