@@ -64,7 +64,7 @@ def compare(shared, checkout, calls, runs, scratch):
     import features
     from common import print_table
 
-    features.train(scratch, {name for name, *_ in calls})
+    features.train(scratch)
     rows = []
     for call in calls:
         folder = scratch if call[0] in features.MODELS else shared

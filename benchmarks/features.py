@@ -48,11 +48,11 @@ def table(count):
     return (255 * (0.6 * centres[y] + rng.normal(size=(count, 40)))).astype("float32"), y
 
 
-def train(folder, names=MODELS):
-    for name in MODELS.keys() & names:
-        keras.utils.set_random_seed(0)
+def train(folder):
+    keras.utils.set_random_seed(0)
+    for name, hidden in MODELS.items():
         x, y = (table if name == "table" else digits)(SIZES["large"][0])
-        model = keras.Sequential([keras.Input(x.shape[1:]), *MODELS[name](), L.Dense(10)])
+        model = keras.Sequential([keras.Input(x.shape[1:]), *hidden(), L.Dense(10)])
         model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
         model.fit(x / 255, y, batch_size=128, epochs=4, verbose=0)
         model.save(folder / f"{name}.keras")

@@ -16,7 +16,7 @@ from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 STEPS = 40
 BATCH_VALUES, MOST_BOXES = 2**17, 512
 SHARE = 0.05  # a bound keeps this much of the gap from the highest known value to zero, to say something
-MILP_SHARE = 0.1  # of the budget, for one batch of boxes: a MILP that needs more seldom ends within the rest
+MILP_SHARE = 0.05  # of the budget, for one batch of boxes: a MILP that needs more seldom ends within the rest
 LADDER: tuple[Method, ...] = ("intervals", "linear bounds", "splitting", "MILP")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from deepcover_lab.search.gradient.rounds import arrivals
 from deepcover_lab.search.incumbents import Incumbents, Proposals
 from deepcover_lab.search.local import Local
 from deepcover_lab.search.lp.search import LpOptions, LpSearch
-from deepcover_lab.search.schedule import LP_REFINE, Effort, Round, moves, schedule
+from deepcover_lab.search.schedule import LP_REFINE, Effort, Round, are_the_last, moves, schedule
 from deepcover_lab.search.task import Pairs, Task
 
 
@@ -65,6 +66,8 @@ class _Pursuit:
         self._follow_schedule()
         for stage in moves(self.task, self.goal):
             incumbents.aim_at(self.goal, self.task, among)
+            if self._skips(stage):
+                break
             arrived, rows, x1 = self._move(stage._replace(near_miss=np.inf))
             among = incumbents.missed_by(stage.near_miss)
             if len(rows):
@@ -107,6 +110,10 @@ class _Pursuit:
         self._solve(work.lp, lambda: incumbents.is_open)
         self._descend(work.after)
 
+    def _skips(self, work: Round | Effort) -> bool:
+        is_open = self.incumbents.is_open
+        return work.for_the_last and not are_the_last(self.task, is_open.sum(), len(is_open))
+
     def _show(self, was_open: Array) -> None:
         """Where the LP is to be shown, it also gets the pairs that were found, from the start that worked."""
         if self.on_found and (was_open & ~self.incumbents.is_open).any():
@@ -115,13 +122,15 @@ class _Pursuit:
             self._solve(LP_REFINE, was_open.copy)
 
     def _descend(self, rounds: tuple[Round, ...]) -> None:
-        for stage in rounds:
+        for stage in filterfalse(self._skips, rounds):
             for found in arrivals(
                 self.incumbents, self.goal, stage, lambda: self.incumbents.is_open, self.cancelled
             ):
                 self.incumbents.offer(*found, "gradient")
 
     def _solve(self, effort: Effort, which: Callable[[], Array]) -> None:
+        if self._skips(effort):
+            return
         for pair in np.flatnonzero(which() & self.incumbents.missed_by(effort.near_miss)).tolist():
             if self._lp is not None and which()[pair] and not self.cancelled():
                 LpSearch(self.incumbents, pair, self._lp, effort, self.cancelled).run()

@@ -26,6 +26,7 @@ class Round(NamedTuple):
     near_miss: float = math.inf  # only for pairs that earlier rounds missed by less, in spreads
     stall: float = math.inf  # iterations that an attempt may go without getting nearer
     overshoot: float = OVERSHOOT
+    for_the_last: bool = False  # only where few pairs are left
 
 
 class Effort(NamedTuple):
@@ -35,6 +36,7 @@ class Effort(NamedTuple):
     solves: int
     rows: int  # in one LP
     near_miss: float = math.inf
+    for_the_last: bool = False
 
 
 class Schedule(NamedTuple):
@@ -43,23 +45,17 @@ class Schedule(NamedTuple):
     after: tuple[Round, ...] = ()
 
 
+# For any witness: first within the smallest radii, then within all, then from further down the ranking.
 NEAR = (Round(1, 0, 1), Round(1, 1, 3), Round(3, 0, 2), Round(3, 2, 4))
 FAR = (Round(ALL, 0, 1, 16), Round(ALL, 1, 4, 32), Round(ALL, 4, 16, 40, near_miss=0.3, stall=14))
-# For a single pair, several starts at once cost little more than one.
-NEAR_ALONE, FAR_ALONE = (Round(1, 0, 4), Round(3, 0, 4)), (Round(ALL, 0, 4, 24), Round(ALL, 4, 16, 32))
 HARD = (
     Round(ALL, 0, 4, 32, other_way=True),
-    Round(ALL, 16, 64, 60, near_miss=0.15, stall=14),
-    Round(ALL, 64, 256, 80, near_miss=0.06, stall=14),
+    Round(ALL, 16, 64, 60, near_miss=0.15, stall=14, for_the_last=True),
+    Round(ALL, 64, 256, 80, near_miss=0.06, stall=14, for_the_last=True),
 )
-# Where each pass is dear, staying with a start pays better than trying the next.
-FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
-# Short of that, the model runs four attempts at the price of one. More follow only where those came near.
-ONE_BATCH = (
-    Round(ALL, 0, 4, 24, steps=48, stall=10),
-    Round(ALL, 4, 12, 24, steps=48, near_miss=0.03, stall=8),
-)
-LP_ALONE, LP_RESCUE, LP_REFINE = Effort(128, 200, 600), Effort(6, 12, 300, near_miss=0.08), Effort(6, 5, 60)
+# For a single pair, several starts at once cost little more than one.
+NEAR_ALONE, FAR_ALONE = (Round(1, 0, 4), Round(3, 0, 4)), (Round(ALL, 0, 4, 24), Round(ALL, 4, 16, 32))
+
 # The ranking knows a cause well, so after a few starts it pays better to move x1.
 CAUSES = (
     Round(ALL, 0, 1, 16, stall=10),
@@ -67,12 +63,22 @@ CAUSES = (
     Round(ALL, 4, 16, 24, near_miss=0.1, stall=8),
 )
 CAUSE_ALONE = (Round(ALL, 0, 4, 24, stall=8),)
-CAUSES_ON_MAPS = (Round(ALL, 0, 1, 12, stall=5), Round(ALL, 1, 3, 12, near_miss=0.03, stall=5))
-# After each round of moving x1, only the pairs that it missed by less than `near_miss` go on.
+CAUSES_FROM_MAPS = (Round(ALL, 0, 1, 12, stall=5), Round(ALL, 1, 3, 12, near_miss=0.03, stall=5))
+
+# Beyond a modest size, the model runs four attempts at the price of one. More follow only where those came near.
+ONE_BATCH = (
+    Round(ALL, 0, 4, 24, steps=48, stall=10),
+    Round(ALL, 4, 12, 24, steps=48, near_miss=0.03, stall=8),
+)
+# In a huge one, staying with a start pays better than trying the next.
+FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
+
+# Moving x1. After each round, only the pairs that it missed by less than `near_miss` go on.
 MOVES = tuple(
-    Round(ALL, first, last, 32, near_miss=near_miss, stall=10, overshoot=1)
+    Round(ALL, first, last, 32, near_miss=near_miss, stall=10, overshoot=1, for_the_last=first >= 16)
     for first, last, near_miss in ((0, 2, 1), (2, 6, 0.3), (6, 16, 0.1), (16, 48, 0))
 )
+ONE_MOVE = (Round(ALL, 0, 4, 32, stall=8, overshoot=1),)
 # With few inputs the brink may be within reach of only a few starts, and trying thousands is cheap.
 EVERY_MOVE = tuple(
     Round(ALL, first, last, 32, stall=10, overshoot=1)
@@ -80,44 +86,62 @@ EVERY_MOVE = tuple(
 )
 FROM_BRINK = (Round(ALL, 0, 1, 24, steps=36, stall=12),)
 FROM_BRINK_ON_MAPS = (Round(ALL, 0, 3, 24, steps=30, stall=10),)
-LP_ON_MAPS, LP_FROM_BRINK_ON_MAPS = Effort(6, 8, 300), Effort(1, 2, 100, near_miss=0.08)
-LP_FROM_BRINK, NO_LP = Effort(2, 4, 300), Effort(0, 0, 0, near_miss=-1)
 
-
-def moves(task: Task, goal: Goal) -> tuple[Round, ...]:
-    if task.network.neurons >= HUGE:
-        return FEW_AND_LONG[:1] * (task.may_move and goal.takes_any)
-    if not task.network.is_modest:
-        return (Round(ALL, 0, 4, 32, stall=8, overshoot=1),) * (task.may_move and task.origins is None)
-    is_cheap = task.starts.x.shape[1] <= FEW_INPUTS and task.network.neurons < LARGE
-    return (EVERY_MOVE if is_cheap and goal.takes_any else MOVES) * (task.may_move and task.origins is None)
+NO_LP = Effort(0, 0, 0, near_miss=-1)
+LP_ALONE, LP_ALONE_FROM_BRINK = Effort(128, 200, 600), Effort(2, 4, 300)
+LP_REFINE = Effort(6, 5, 60)  # of a witness that is already found
+LP_RESCUE, LP_FROM_BRINK = (
+    Effort(6, 12, 300, 0.08, for_the_last=True),
+    Effort(2, 4, 300, 0.08, for_the_last=True),
+)
+LP_ON_MAPS, LP_FROM_BRINK_ON_MAPS = Effort(128, 24, 600), Effort(1, 2, 100, 0.08)
 
 
 def schedule(task: Task, pairs: Pairs, goal: Goal, descends: bool, has_lp: bool) -> Schedule:
     from_maps, on_maps = (len(task.network.layers[name].shape) > 1 for name in (pairs.source, pairs.target))
+    is_alone = len(pairs) == 1
     if not descends:
-        return Schedule((), LP_ALONE if task.origins is None else LP_FROM_BRINK)
+        return Schedule((), LP_ALONE if task.origins is None else LP_ALONE_FROM_BRINK)
+    if task.origins is not None and on_maps:
+        return Schedule(FROM_BRINK_ON_MAPS, LP_FROM_BRINK_ON_MAPS)
     if task.origins is not None:
-        is_cheap = goal.takes_any or task.network.neurons < 4 * LARGE
-        if on_maps:
-            return Schedule(FROM_BRINK_ON_MAPS, LP_FROM_BRINK_ON_MAPS)
-        return Schedule(FROM_BRINK, LP_FROM_BRINK._replace(near_miss=0.08) if is_cheap else NO_LP)
-    if task.network.neurons >= HUGE:
-        return Schedule(FEW_AND_LONG, LP_RESCUE)
+        return Schedule(
+            FROM_BRINK, LP_FROM_BRINK if goal.takes_any or task.network.neurons < 4 * LARGE else NO_LP
+        )
     if not task.network.is_modest:
-        return Schedule(ONE_BATCH, NO_LP)
+        return Schedule(FEW_AND_LONG if task.network.neurons >= HUGE else ONE_BATCH, NO_LP)
     if goal.needs_causes and task.may_move:
-        return Schedule(CAUSES_ON_MAPS if from_maps else CAUSE_ALONE if len(pairs) == 1 else CAUSES, NO_LP)
-    is_alone, skips_near = len(pairs) == 1, task.random_seed is not None or not goal.takes_any
+        return Schedule(CAUSES_FROM_MAPS if from_maps else CAUSE_ALONE if is_alone else CAUSES, NO_LP)
+    skips_near = task.random_seed is not None or not goal.takes_any
     near = () if skips_near else NEAR_ALONE if is_alone else NEAR
     far = FAR_ALONE if is_alone else FAR
     if has_lp and on_maps and goal.takes_any and not task.criterion.condition.omega:
         # Between feature maps a few pixels must keep many signs, which takes the LP's exactness.
-        return Schedule(near[:1] + near[-1:], *((LP_ON_MAPS,) if task.may_move else (LP_ALONE, far[:1])))
+        before = near[:1] + near[-1:]
+        return Schedule(before, LP_ON_MAPS) if task.may_move else Schedule(before, LP_ALONE, far[:1])
     rescue = LP_RESCUE if len(task.starts.x) > 1 else LP_ALONE  # a named start always gets its LP
     if task.random_seed is not None:  # a wide miss then says more of the start than of the pair
         rescue = rescue._replace(near_miss=math.inf)
     return Schedule(_worthwhile(near + far, task, goal), rescue, _worthwhile(HARD, task, goal))
+
+
+def moves(task: Task, goal: Goal) -> tuple[Round, ...]:
+    if not task.may_move or task.origins is not None:
+        return ()
+    if task.network.neurons >= HUGE:
+        return FEW_AND_LONG[:1] if goal.takes_any else ()
+    if not task.network.is_modest:
+        return ONE_MOVE
+    return EVERY_MOVE if _is_cheap(task) and goal.takes_any else MOVES
+
+
+def are_the_last(task: Task, left: int, total: int) -> bool:
+    """Where many pairs hold out, most have no witness to find, and the dearest rounds would gain little."""
+    return not task.may_move or _is_cheap(task) or left <= max(8, 0.03 * total)
+
+
+def _is_cheap(task: Task) -> bool:
+    return task.starts.x.shape[1] <= FEW_INPUTS and task.network.neurons < LARGE
 
 
 def _worthwhile(rounds: tuple[Round, ...], task: Task, goal: Goal) -> tuple[Round, ...]:
