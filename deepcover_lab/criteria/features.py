@@ -54,4 +54,4 @@ def feature_table(features: Sequence[Feature]) -> np.ndarray:
 
 
 def feature_sizes(table: np.ndarray) -> np.ndarray:
-    return 1 + np.count_nonzero(np.diff(table, axis=1), axis=1)
+    return 1 + (table[:, 1:] != table[:, :-1]).sum(axis=1)

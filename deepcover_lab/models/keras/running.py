@@ -49,6 +49,7 @@ class Executor:
         self.variables = list({id(variable): variable for variable in used}.values())
         self.wants_float64 = "float64" in (*blueprint.dtypes, *(v.dtype for v in self.variables))
         self._replaced: Replaced = {}
+        self._no_edits: dict[tuple[int, str], Any] = {}  # kept on the device
         self._compiled: dict[Any, tuple[Forward, Differentiated]] = {}
 
     @property
@@ -152,11 +153,19 @@ class Executor:
         given = [
             _padded(edits[name][rows].astype(self._float, copy=False), size)
             if name in edits
-            else np.full((size, self.sizes[name]), np.nan, self._float)
+            else self._no_edit(size, name)
             for name in edited
         ]
         x = _padded(x[rows], size)
         return x.astype(self._float, copy=False), (given, self._whole_numbers(x)), self._replaced
+
+    def _no_edit(self, size: int, layer: str) -> Any:
+        if (size, layer) not in self._no_edits:
+            values = np.full((size, self.sizes[layer]), np.nan, self._float)
+            self._no_edits[size, layer] = (
+                values if self.wants_float64 else keras.ops.convert_to_tensor(values)
+            )
+        return self._no_edits[size, layer]
 
     def _columns(self) -> Iterator[tuple[int, slice, str]]:
         start = 0

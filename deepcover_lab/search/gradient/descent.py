@@ -17,6 +17,7 @@ from deepcover_lab.search.targets import Targets
 from deepcover_lab.search.task import Pairs, Task
 
 WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
+THINNED = 0.7  # with a smaller share of the attempts left, it pays to drop the rest before the step
 GAIN = 0.9  # of its least need so far: what an attempt must get below, or it stalls
 CLOSE = 0.05**2  # a need this small is never given up
 LOST = 0.5  # of what is needed: a move that gains less once it is rounded is made longer
@@ -69,7 +70,7 @@ def descend(
         origin=task.scaling(task.starts.x[starts]),
         low=np.maximum(down, -reach[0]),
         high=np.minimum(up, np.maximum(down, reach[0])),
-        step=np.maximum(down, 0),
+        step=np.zeros_like(up) if targets.holds_the_rest else np.maximum(down, 0),
         heading=np.zeros_like(up),
         moved=np.zeros_like(up),
         rung=np.zeros(len(starts), int),
@@ -92,13 +93,11 @@ def descend(
         if done.all() or cancelled():
             break
         np.minimum.at(to_beat, pair.flat[at.number[done]], at.rung[done])
+        gradient = objective.gradient()
+        if (goes_on := at.rung < to_beat[pair.flat[at.number]]).mean() < THINNED:
+            at, rounded, gradient, need = at.keep(goes_on), rounded[goes_on], gradient[goes_on], need[goes_on]
         short = _advance(
-            at,
-            rounded,
-            (objective.gradient() * gain).astype(np.float32, copy=False),
-            need,
-            task,
-            stage.overshoot,
+            at, rounded, (gradient * gain).astype(np.float32, copy=False), need, task, stage.overshoot
         )
         alive = _climb(at, short, task.radii, (reach, down, up), top, stage.patience)
         alive &= (iteration - gained_at[at.number] < stage.stall) | (least[at.number] < CLOSE)
@@ -136,10 +135,12 @@ def _advance(
     """Step so that `gradient @ change == need`. Returns by how many levels the radius falls short."""
     dot = np.vecdot
     # Take out what would undo the last step, or two opposed bounds would zigzag.
-    against = np.minimum(dot(gradient, at.moved), 0) / np.maximum(dot(at.heading, at.moved), 1e-20)
-    most = MAX_TURN * np.sqrt(dot(gradient, gradient) / np.maximum(dot(at.heading, at.heading), 1e-20))
-    gradient -= np.maximum(against, -most)[:, None] * at.heading
-    room = _clipped(np.copysign(np.float32(np.inf), gradient), at) - at.step
+    if (undone := np.minimum(dot(gradient, at.moved), 0)).any():
+        against = undone / np.maximum(dot(at.heading, at.moved), 1e-20)
+        most = MAX_TURN * np.sqrt(dot(gradient, gradient) / np.maximum(dot(at.heading, at.heading), 1e-20))
+        gradient -= np.maximum(against, -most)[:, None] * at.heading
+    room = _clipped(np.copysign(np.float32(np.inf), gradient), at)
+    room -= at.step
     move = gradient * (room != 0)
     length = np.minimum(overshoot * need / np.maximum(dot(move, move), 1e-30), 1e20)
     move *= length.astype(np.float32)[:, None]
