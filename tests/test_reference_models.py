@@ -77,6 +77,14 @@ def test_strict_pairs_of_a_first_convolution_are_covered_or_proven_dead(shared):
     check_as_png_files(lenet, suite.witnesses)
 
 
+def test_moving_x1_frees_a_first_convolution_whose_blank_patches_lie_on_zero(shared):
+    path, data = shared / "models/public/mnist_convnet_keras3.keras", np.load(shared / "data" / MNIST[0])
+    convnet = dc.Subject(path, data["x"][:2000], data["y"][:2000], **MNIST[1])
+    suite = dc.generate(convnet, "SS", layers=convnet.layers[:2], sample=40, effort=0, workers=1)
+    assert suite.covered >= 36 and sum(w.decisive and w.moved for w in suite.witnesses) >= 15
+    check_as_png_files(convnet, suite.witnesses)
+
+
 def test_the_public_regressor_yields_witnesses(shared):
     subject = dc.Subject(shared / "models/public/omlt_relu_regressor.keras", np.linspace(-2, 2, 101))
     oracle.check(subject.model, dc.generate(subject, dc.SV(dc.Absolute(0.001))).witnesses)

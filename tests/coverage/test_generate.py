@@ -128,6 +128,18 @@ def test_no_progress_bar_goes_to_a_pipe(monkeypatch):
     assert not progress_bar(True, "SS", "pairs", 10).disable
 
 
+def test_opening_and_one_search_draw_a_bar_on_a_terminal_unless_told_not_to(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", terminal := io.StringIO())
+    monkeypatch.setattr(terminal, "isatty", lambda: True)
+    monkeypatch.setattr("deepcover_lab.progress_bar.DELAY_S", 0)
+    subject = dc.example("toy")
+    pair = [(layer, 0) for layer in subject.adjacent[0]]
+    dc.cover(subject, "SS", *pair, progress=False)
+    assert "Opening" in terminal.getvalue() and "steps" not in terminal.getvalue()
+    dc.cover(subject, "SS", *pair)
+    assert "steps" in terminal.getvalue()
+
+
 def test_channels_can_be_the_features():
     maps = dc.Subject(convolutional(1), normal(0, 50, (8, 8, 1)))
     suite = dc.generate(maps, dc.DV(dc.Absolute(0.01)), features="channels")

@@ -7,6 +7,7 @@ from keras import layers
 
 import deepcover_lab as dc
 from deepcover_lab.network.patch import patch_around
+from deepcover_lab.network.window import Window
 
 
 def pooled():
@@ -52,3 +53,12 @@ def test_causes_found_on_patches_hold_on_the_model(subject):
     assert any(witness.decisive for witness in suite.witnesses)
     assert max(np.count_nonzero(w.x2 != subject.x[w.start]) for w in suite.witnesses if w.decisive) <= 100
     oracle.check(subject.model, suite.witnesses, lambda x: x / 128 - 1)
+
+
+def test_both_ways_to_scatter_are_the_transpose_of_gathering():
+    rng, window = np.random.default_rng(0), Window.sliding((7, 5), (3, 2), (2, 1), "same")
+    x = rng.normal(size=(4, 35 * 3))
+    parts = rng.normal(size=window.gather(x).shape)
+    by_place = parts.reshape(-1, *parts.shape[2:])
+    for pulled in window.scatter_all(parts, 4), window.scatter(by_place, np.arange(len(by_place)), 4):
+        np.testing.assert_allclose(np.vecdot(pulled, x), (parts * window.gather(x)).sum(axis=(1, 2, 3)))
