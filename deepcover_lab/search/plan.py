@@ -77,25 +77,24 @@ class _Pursuit:
     def on_patches(self) -> Array:
         """Searches each pair that has a small patch on that alone. Returns those that need no other search."""
         incumbents, lp = self.incumbents, self.plan.lp
-        plan = replace(
-            self.plan, has_labels=False, lp=lp and replace(lp, keep=False)
-        )  # one to show must be whole
-        has_patch = np.zeros(len(incumbents.pairs), bool)
-        for pair in range(len(has_patch)):
-            incumbents.aim_at(self.goal, self.task, only := np.arange(len(has_patch)) == pair)
+        # An LP to show must be over the whole input.
+        plan = replace(self.plan, has_labels=False, lp=lp and replace(lp, keep=False))
+        is_done = np.zeros(len(incumbents.pairs), bool)
+        for pair in range(len(is_done)):
+            incumbents.aim_at(self.goal, self.task, only := np.arange(len(is_done)) == pair)
             is_wanted = incumbents.is_open[pair] and not self.cancelled()
             if local := is_wanted and Local.of(self.task, incumbents.pairs[only], self.goal):
                 inner = Incumbents(local.task, local.pairs, self.goal, local.task.network, has_labels=False)
                 _Pursuit(plan, inner, local.task, self.goal, self.cancelled).run()
                 incumbents.note_attempts(pair, count=inner.attempts)
-                has_patch[pair] = True
+                is_done[pair] = True
                 for start, x1, step, method in local.in_whole(self.task, inner.proposals(False)):
                     if x1 is not None:
                         self._start_from(start, x1, only)
                     [is_taken] = incumbents.offer(np.array([pair]), start * (x1 is None), step, method)
-                    has_patch[pair] = is_taken or not self.goal.takes_any
+                    is_done[pair] = is_taken or not self.goal.takes_any
                     self._show(only)
-        return has_patch
+        return is_done
 
     @property
     def _lp(self) -> LpOptions | None:

@@ -46,7 +46,12 @@ class Run:
 
     def ticking(self, cancelled: Callable[[], bool]) -> Callable[[], bool]:
         """The same test, which also keeps the bar alive through a long unit."""
-        return lambda: (self._bar.update(0), cancelled())[1]
+
+        def tick() -> bool:
+            self._bar.update(0)
+            return cancelled()
+
+        return tick
 
     def suite(self) -> Suite:
         suite = self._board.suite()
