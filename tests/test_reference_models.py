@@ -73,6 +73,8 @@ def test_public_models_open_with_their_accuracy_and_yield_witnesses(shared, file
 def test_strict_pairs_of_a_first_convolution_are_covered_or_proven_dead(shared):
     lenet = dc.Subject(shared / "models/public/mnist_lenet5.h5", shared / "data" / MNIST[0], **MNIST[1])
     suite = dc.generate(lenet, "SS", layers=lenet.layers[:2], sample=40, workers=1)
+    assert suite.settled > 0.9 and all(gap.stuck for gap in suite.not_found)
+    suite = dc.generate(lenet, "SS", fill=suite, workers=1, **suite.settings | {"effort": 20})
     assert suite.settled == 1 and all("is never positive" in gap.reason for gap in suite.uncoverable)
     check_as_png_files(lenet, suite.witnesses)
 

@@ -16,7 +16,8 @@ from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 STEPS = 40
 BATCH_VALUES, MOST_BOXES = 2**17, 512
 SHARE = 0.05  # a bound keeps this much of the gap from the highest known value to zero, to say something
-MILP_SHARE = 0.05  # of the budget, for one batch of boxes: a MILP that needs more seldom ends within the rest
+LARGE_MILP = 500  # values in the cone
+LARGE_MILP_SHARE = 0.05  # of the budget: one that needs more seldom ends within the rest, and is slow to fail
 LADDER: tuple[Method, ...] = ("intervals", "linear bounds", "splitting", "MILP")
 
 
@@ -120,13 +121,15 @@ class Flip:
                     (halves[g], bounds.known(parents[g]), copies * n) for n, g in enumerate(groups, 1)
                 ]
                 continue
-            with budget.share(MILP_SHARE) as share:
+            is_large = sum(self.setting.cone.sizes.values()) > LARGE_MILP
+            with budget.share(LARGE_MILP_SHARE if is_large else 1) as share:
                 for done, row in enumerate(rows[np.argsort(-top[rows], kind="stable")], 1):
                     before, found = share.left, self._solve(bounds, boxes, row, top[row], level, share)
                     if isinstance(found, Counterexample):
                         return found
                     parts.append(found)
-                    budget.require((before - share.left) * (len(rows) - done) / 2)
+                    if (before - share.left) * (len(rows) - done) / 2 > budget.left + share.left:
+                        raise GaveUp
         return _together(parts)
 
     def _solve(
