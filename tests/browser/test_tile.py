@@ -19,4 +19,6 @@ def test_the_tile_makes_a_notebook_and_runs_the_lab(browser, server):
         tab.command("notebook:insert-cell-below")
         tab.command("notebook:replace-selection", text=f"print({line}.status, lab.tab)")
         tab.command("notebook:run-cell")
-        assert tab.page.locator(".jp-OutputArea-output").last.inner_text().strip() == "covered Explore"
+        printed = tab.page.locator(".jp-CodeCell").nth(1).locator(".jp-OutputArea-output")
+        tab.wait_until(lambda: printed.inner_text().strip(), "the cell's output")
+        assert printed.inner_text().strip() == "covered Explore"
