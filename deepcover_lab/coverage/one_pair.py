@@ -13,7 +13,7 @@ from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.modelling import solver_named, user_rows
-from deepcover_lab.progress_bar import progress_bar
+from deepcover_lab.progress_bar import progress_bar, ticking
 from deepcover_lab.proofs.settling import Settler
 from deepcover_lab.results import NotFound, Obstacle, Outcome, Remedy, Status, Witness
 from deepcover_lab.search.incumbents import Proposals
@@ -63,16 +63,13 @@ def cover(
     lp = LpOptions(solver_named(solver), rows, keep=True)
     plan = choose_plan(subject, goal, [pairs.target], method, lp)
 
-    def step() -> bool:
-        bar.update()
-        return cancelled()
-
     def confirm_early(found: Proposals) -> None:
         if on_found and isinstance(result := outcomes(subject, task, pairs, [named], found)[0], Witness):
             on_found(result)
 
-    settler = Settler(subject, task.radius, effort, step)
     with collector_paused(), progress_bar(progress, criterion.name, "steps") as bar:
+        step = ticking(bar, cancelled, 1)
+        settler = Settler(subject, task.radius, effort, step)
         # A named start may lie far from the data, where what holds near it says nothing.
         result: Outcome | None = settler.before_search(criterion, named) if start is None else None
         if result is None:

@@ -1,6 +1,6 @@
 """What the model's neurons do on the subject's data: the starting inputs, and each neuron's spread."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -103,10 +103,11 @@ class Profile:
         return f"the piecewise-linear copy differs from the model at {layer!r}"
 
 
-def value_ranges(runner: Runner, x: Array) -> Ranges:
-    """Each neuron's lowest and highest u on these inputs."""
+def value_ranges(runner: Runner, x: Array, reach: Callable[[float], object] = bool) -> Ranges:
+    """Each neuron's lowest and highest u on these inputs. `reach` hears of the share that is done."""
     ranges: Ranges = {}
-    for _, values in runner.batches(x):
+    for rows, values in runner.batches(x):
+        reach(rows.start / len(x))
         for name, u in values.items():
             low, high = ranges.get(name, (u[0], u[0]))
             ranges[name] = np.minimum(low, u.min(axis=0)), np.maximum(high, u.max(axis=0))

@@ -33,9 +33,8 @@ class Brink(Goal, listed=False):
         side = np.where(at_starts(task, pairs, starts)[1] < 0, -1, 1)
         silent = None
         if self.goal.needs_causes and not criterion.whole_layer:
-            if (
-                pairs.conditions.shape[1] == 1
-            ):  # near zero, it gets through a pool only where its rivals are off
+            # Near zero, a condition gets through a pool only where its rivals are off.
+            if pairs.conditions.shape[1] == 1:
                 silent = pool_mates(task, pairs.source, pairs.conditions[:, 0])
             push = (link_weights(task, pairs) * rise).sum(axis=1, keepdims=True)
             gap = np.minimum(gap, np.maximum(2 * np.abs(push), NARROWEST * of_decision.noise))

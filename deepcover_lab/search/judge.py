@@ -112,9 +112,8 @@ class Judge:
         decision = self.criterion.decision
         as_far = partial(decision.goes_as_far, u2=after)
         causes = self._shown(as_far, before, alone, stats) & self._shown(decision.shows, before, alone, stats)
-        if len(
-            rows := np.flatnonzero(causes[1])
-        ):  # the second test costs a pass, which most claims are spared
+        # The second test costs a pass, which most claims are spared.
+        if len(rows := np.flatnonzero(causes[1])):
             as_far = partial(decision.goes_as_far, u2=after[rows])
             causes[:, rows] &= ~self._shown(as_far, before[rows], undone(rows), stats.take(rows))[::-1]
         return causes

@@ -128,14 +128,7 @@ def _suite(
 
 
 def _ranges(subject: Subject, reference: Any, reach: Callable[[float], object] = bool) -> Ranges:
-    ranges: Ranges = {}
-    x = () if reference is None else subject.samples.read(reference)
-    for first in range(0, len(x), step := 4 * subject.runner.model.batch):
-        reach(first / len(x))
-        for name, (low, high) in value_ranges(subject.runner, np.asarray(x[first : first + step])).items():
-            lowest, highest = ranges.get(name, (low, high))
-            ranges[name] = np.minimum(low, lowest), np.maximum(high, highest)
-    return ranges
+    return {} if reference is None else value_ranges(subject.runner, subject.samples.read(reference), reach)
 
 
 def _exactly(subject: Subject, ranges: Ranges) -> dict[str, Statistics]:

@@ -27,6 +27,7 @@ from deepcover_lab.coverage.sweep.workers import Job, run_units
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.lp.glpk import Glpk
+from deepcover_lab.progress_bar import ticking
 from deepcover_lab.proofs.settling import Settler
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.search.lp.search import LpOptions
@@ -111,7 +112,12 @@ def generate(
             units = [unit for unit in map(board.due_in, units) if unit]
             waiting = deque(enumerate(unit.pairs for unit in units))
             work = run_units(
-                Job(task, plan), waiting, subject.runner.model, workers, executor, run.ticking(cancelled)
+                Job(task, plan),
+                waiting,
+                subject.runner.model,
+                workers,
+                executor,
+                ticking(run.bar, cancelled, 0),
             )
             with contextlib.closing(work):
                 for number, found in work:

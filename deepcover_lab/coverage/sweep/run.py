@@ -26,32 +26,23 @@ class Run:
         if self._checkpoint:
             self._checkpoint.begin(suite)
         done = suite.total - suite.remaining
-        self._bar = progress_bar(self._progress, suite.criterion.name, "pairs", suite.total, done)
+        self.bar = progress_bar(self._progress, suite.criterion.name, "pairs", suite.total, done)
         if callable(self._progress):
             self._progress(suite)
 
     def __exit__(self, *error: object) -> None:
-        self._bar.close()
+        self.bar.close()
         self._save()
 
     def record(self, unit: Unit, outcomes: list[Outcome]) -> None:
         self._file = None
         self._board.record(unit, outcomes)
-        self._bar.update(len(outcomes))
+        self.bar.update(len(outcomes))
         if time.monotonic() >= self._next_save:
             self._save()
         if callable(self._progress) and (started := time.monotonic()) >= self._next_show:
             self._progress(self.suite())
             self._next_show = next_time(started, SHOW_EVERY_S)
-
-    def ticking(self, cancelled: Callable[[], bool]) -> Callable[[], bool]:
-        """The same test, which also keeps the bar alive through a long unit."""
-
-        def tick() -> bool:
-            self._bar.update(0)
-            return cancelled()
-
-        return tick
 
     def suite(self) -> Suite:
         suite = self._board.suite()
