@@ -1,7 +1,10 @@
 """Gathers data that comes in batches: a PyDataset, tf.data, a DataLoader, a generator."""
 
+import dis
+import inspect
 import itertools
 import math
+import operator
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -12,11 +15,12 @@ import pandas as pd
 from deepcover_lab import limits
 from deepcover_lab.data.reading import as_array
 from deepcover_lab.data.shapes import Declared, size_of
-from deepcover_lab.data.tables import LABEL_NAMES
+from deepcover_lab.data.tables import LABEL_KEYS
 from deepcover_lab.errors import InputError
 
 _ENDLESS_DATASET = -1  # tf.data.INFINITE_CARDINALITY
 _TAKE_SOME = "Give some of them: `itertools.islice(batches, 100)`, or `dataset.take(100)`."
+_ENDLESS = f"These batches never end. {_TAKE_SOME}"
 
 
 def are_batches(x: Any, shapes: Mapping[str, Declared]) -> bool:
@@ -63,22 +67,38 @@ def gathered(batches: Any, shapes: Mapping[str, Declared]) -> tuple[Any, Any]:
     return x, y
 
 
-def _each(batches: Any) -> Iterable[Any]:
-    is_endless = hasattr(batches, "cardinality") and int(batches.cardinality()) == _ENDLESS_DATASET
-    try:
-        count = batches.num_batches if hasattr(type(batches), "num_batches") else -1
-    except NotImplementedError:  # as Keras reads it: a PyDataset with no length
-        count = None
-    if is_endless or count is None or isinstance(batches, itertools.cycle):
-        raise InputError(f"These batches never end. {_TAKE_SOME}")
+def _each(batches: Any) -> Iterator[Any]:
+    if _says_it_is_endless(batches):
+        raise InputError(_ENDLESS)
     if _is_numbered(batches):  # its own iterator may start again
         return (batches[number] for number in range(len(batches)))
-    return batches
+    if _cannot_end(iterator := iter(batches)):
+        raise InputError(_ENDLESS)
+    return iterator
+
+
+def _says_it_is_endless(dataset: Any) -> bool:
+    if hasattr(dataset, "cardinality"):
+        return int(dataset.cardinality()) == _ENDLESS_DATASET
+    try:
+        return hasattr(type(dataset), "num_batches") and dataset.num_batches is None
+    except NotImplementedError:  # as Keras reads it: a PyDataset with no length
+        return True
+
+
+def _cannot_end(iterator: Iterator[Any]) -> bool:
+    if inspect.isgenerator(iterator):
+        # It ends by returning, and Python compiles no return after a `while True` that has no way out.
+        instructions = {instruction.opname for instruction in dis.get_instructions(iterator.gi_code)}
+        return not any("RETURN" in name for name in instructions - {"RETURN_GENERATOR"})
+    if isinstance(iterator, itertools.repeat):
+        return operator.length_hint(iterator, -1) < 0
+    return isinstance(iterator, itertools.cycle)
 
 
 def _inputs_and_labels(batch: Any, names: list[str]) -> tuple[Any, Any]:
     if isinstance(batch, Mapping):
-        label = next((key for key in (*LABEL_NAMES, "y") if key in batch and key not in names), None)
+        label = next((key for key in LABEL_KEYS if key in batch and key not in names), None)
         return {key: value for key, value in batch.items() if key != label}, batch.get(label)
     if not isinstance(batch, list | tuple):
         return batch, None

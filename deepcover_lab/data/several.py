@@ -17,7 +17,6 @@ from deepcover_lab.data.shapes import Declared, size_of
 from deepcover_lab.errors import InputError, Option
 
 Form = Literal["array", "dict", "list"]
-_LABEL_KEYS = (*tables.LABEL_NAMES, "y")
 
 
 class Inputs(NamedTuple):
@@ -43,7 +42,7 @@ def read_inputs(
     if len(names) == 1:
         form: Form = "dict" if isinstance(x, Mapping) and names[0] in x else "array"
         if isinstance(x, Mapping):  # with one input, any name will do
-            others = [key for key in x if key not in _LABEL_KEYS]
+            others = [key for key in x if key not in tables.LABEL_KEYS]
             sources, labels = _by_name(x, others if form == "array" and len(others) == 1 else names)
             x, y = *sources.values(), labels if y is None else y
         data = read_data(x, y, label=label, input_shape=shapes[names[0]], columns=columns)
@@ -54,7 +53,7 @@ def read_inputs(
     if isinstance(x, pd.DataFrame) or path and file_kind(path) == "csv":
         return _from_table(x, y, shapes, label, wanted)
     if path and file_kind(path) == "npz":
-        x = read_npz(path, [*names, *_LABEL_KEYS])
+        x = read_npz(path, [*names, *tables.LABEL_KEYS])
     sources, labels = _by_name(x, names)
     parts = {
         name: _named(read_data(source, input_shape=shapes[name], columns=wanted.get(name)), wanted.get(name))
@@ -77,7 +76,7 @@ def _by_name(x: Any, names: list[str]) -> tuple[dict[str, Any], Any]:
     if isinstance(x, list | tuple) and len(x) == len(names):
         return dict(zip(names, x)), None
     if isinstance(x, Mapping) and all(name in x for name in names):
-        labels = (x[key] for key in _LABEL_KEYS if key in x and key not in names)
+        labels = (x[key] for key in tables.LABEL_KEYS if key in x and key not in names)
         return {name: x[name] for name in names}, next(labels, None)
     found = f"a {type(x).__name__}"
     if isinstance(x, Mapping | list | tuple):

@@ -11,6 +11,7 @@ from deepcover_lab.data.numerals import DOUBTFUL, Marks, find_marks, parse
 from deepcover_lab.errors import InputError, Option
 
 LABEL_NAMES = ("label", "labels", "class", "target")
+LABEL_KEYS = (*LABEL_NAMES, "y")  # in a dict or an .npz
 IN_DOUBT = (
     "could be a decimal or have a thousands separator. Save the numbers without such separators, or with "
     "other than three decimals."

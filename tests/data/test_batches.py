@@ -31,7 +31,22 @@ def one_buffer():
         yield buffer, Y[start : start + 2], np.ones(2)
 
 
+def for_ever():
+    while True:
+        yield np.random.default_rng().random((2, 3))
+
+
+def until_done():
+    cuts = list(CUTS)
+    while True:
+        if not cuts:
+            break
+        yield X[cuts[0]], Y[cuts.pop(0)]
+
+
 SOURCES = {
+    "a loop with a way out": until_done,
+    "repeated once": lambda: itertools.repeat((X, Y), 1),
     "PyDataset": Counted,
     "one buffer, with weights": one_buffer,
     "list": lambda: [(X[rows], Y[rows]) for rows in CUTS],
@@ -78,10 +93,12 @@ def test_batches_of_several_inputs_keep_their_form(form, pack):
 @pytest.mark.parametrize(
     ("batches", "message"),
     [
-        (Batches(), "never end"),
-        (itertools.cycle([X]), "never end"),
-        (itertools.repeat(X[:1]), "past the limit"),
-        (itertools.repeat(np.zeros((10_000, 3))), "past the limit"),
+        (Batches(), "batches never end"),
+        (itertools.cycle([X]), "batches never end"),
+        (itertools.repeat(X), "batches never end"),
+        (for_ever(), "batches never end"),
+        ((X[:1] for _ in itertools.count()), "past the limit"),
+        ((np.zeros((10_000, 3)) for _ in itertools.count()), "past the limit"),
         (iter([]), "no batches"),
         (iter([X, Z]), "differ in form or shape"),
         (iter([X, (X, Y)]), "differ in form or shape"),
