@@ -3,6 +3,7 @@
 import importlib.util
 import re
 import shlex
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
@@ -44,13 +45,18 @@ def links(page):
 
 
 @for_each([page for page in PAGES if blocks(page, "python")])
-def test_the_samples_run(page, tmp_path, monkeypatch, missing):
-    samples, names = blocks(page, "python"), {}
-    if "import torch" in "".join(samples) and not importlib.util.find_spec("torch"):
+def test_the_samples_run_and_print_what_is_shown(page, tmp_path, monkeypatch, missing, capsys):
+    """What a search finds may differ by machine, so a page's outputs are compared only up to its first."""
+    if "import torch" in "".join(blocks(page, "python")) and not importlib.util.find_spec("torch"):
         missing("needs PyTorch")
     monkeypatch.chdir(tmp_path)
-    for sample in samples:
-        exec(compile(sample, page.name, "exec"), names)
+    names, has_searched = {}, False
+    for (kind, code), (next_kind, shown) in pairwise([*BLOCK.findall(markdown(page)), ("", "")]):
+        if kind == "python":
+            exec(compile(code, page.name, "exec"), names)
+            printed = capsys.readouterr().out
+            has_searched |= "dc.cover(" in code or "dc.generate(" in code
+            assert printed == shown or next_kind != "text" or has_searched
 
 
 @for_each(PAGES + NOTEBOOKS)
