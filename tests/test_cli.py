@@ -1,16 +1,18 @@
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+import keras
 import nbformat
 import numpy as np
 import pandas as pd
 import pytest
-from networks import dense, normal
+from networks import dense, normal, randomised
 
 import deepcover_lab as dc
 from deepcover_lab.cli import as_flag, commands, gates, main
@@ -113,6 +115,8 @@ def test_check_fails_when_a_right_label_is_lost_unless_the_user_sets_a_limit(run
         ("malignant", "benign"),
     }
     assert run("check", "run.npz", "swapped.keras", "--max", "relabelled=20")[0] == 0
+    dc.measure(dc.Subject(model, dc.example("cancer").x)).save("swapped.npz")
+    assert "other=dc.example('cancer').model)" in run("check", "swapped.npz", *CANCER)[1]
 
 
 def test_more_effort_settles_the_pairs_of_a_dead_neuron(run):
@@ -138,6 +142,10 @@ def test_mutate_gives_the_librarys_score_beside_the_plain_one(run):
     assert code == 0 and json.loads(out).items() >= score.summary.items() and score.survivors
     code, out, _ = run(*command, "--fail-under", 100)
     assert code == 1 and f"{score.plain:.2%}" in out and repr(score.survivors[0]) in out
+    code, out, _ = run("report", *command[1:], "--json")
+    assert code == 0 and json.loads(out)["mutation"].items() >= score.summary.items()
+    assert f"<b>{score.score:.2%}</b>of 40 injected faults" in Path("run.html").read_text(encoding="utf-8")
+    assert "Give a MODEL" in run("report", "run.npz", "--mutants", 40)[2]
 
 
 def test_a_one_hot_group_reaches_the_search_and_what_cannot_move_is_named(run):
@@ -189,6 +197,28 @@ def test_the_advice_in_a_refusal_works_as_typed(run, digits):
     assert (code, out) == (2, "") and "--scale 1/127.5 and --offset -1: accuracy" in err
     code, out, _ = run("measure", *digits, "--first-label", 1, "--scale", "1/255", "--sample", 5, "--json")
     assert code == 0 and json.loads(out)["accuracy"] > 0.9
+
+
+def test_the_advice_for_a_model_with_two_inputs_works_as_typed(run):
+    image, size = keras.Input((16, 16), name="image"), keras.Input((2,), name="size")
+    joined = keras.layers.Concatenate()([keras.layers.Flatten()(image), size])
+    model = randomised(keras.Model([image, size], dense(0, (258,))(joined)), 0)
+    model.save("old.keras")
+    np.savez(
+        "x.npz",
+        image=np.random.default_rng(0).integers(0, 256, (40, 16, 16), "uint8"),
+        size=normal(0, 40, (2,)),
+    )
+    advice = shlex.split(run("generate", "old.keras", "x.npz")[2].splitlines()[1].partition(": no labels")[0])
+    assert run("generate", "old.keras", "x.npz", *advice, "--sample", 3, "-o", "run.npz")[0] == 0
+
+    last = model.layers[-1].layers[-1]
+    last.set_weights([-weights for weights in last.get_weights()])
+    model.save("new.keras")
+    out = run("check", "run.npz", "new.keras")[1]
+    subject = dc.Subject("old.keras", "x.npz", scale={"image": 1 / 255})
+    traced = eval(out.splitlines()[-1], {"dc": dc, "subject": subject})
+    assert traced.restoring == (last.name,) and "adversarial " not in out
 
 
 def test_messages_get_flags_and_keep_file_names():

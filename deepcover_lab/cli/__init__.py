@@ -4,6 +4,7 @@ import shlex
 import sys
 import warnings
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 from deepcover_lab.cli.parser import INTERRUPTED, MISTAKE, build_parser
@@ -45,11 +46,12 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
 def as_flag(option: Option) -> str:
     """Python's `scale=1/255` is a shell's `--scale 1/255`."""
     flag = _NOT_FLAGS.get(option.name, f"--{option.name.strip('-').replace('_', '-')}")
-    values = (
-        option.value if isinstance(option.value, list) else [option.python.partition("=")[2] or option.value]
-    )
-    return (
-        flag
-        if option.value is None or option.value is True
-        else f"{flag} {shlex.quote(','.join(map(str, values)))}"
-    )
+    if option.value is None or option.value is True or option.name == "columns":  # a dict has no form here
+        return flag
+    return f"{flag} {shlex.quote(option.python.partition('=')[2] or _as_typed(option.value))}"
+
+
+def _as_typed(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name}={_as_typed(part)}" for name, part in value.items())
+    return str(value) if isinstance(value, str | Real) else ",".join(map(str, value))

@@ -12,9 +12,10 @@ from deepcover_lab.errors import InputError
 
 PAIRS = ("layers", "features", "top_k", "sample", "seed")
 SUBJECT = (
-    *("scale", "offset", "label", "columns", "first_label", "class_names"),
-    *("resolution", "fixed", "categories", "output", "head", "trust_scale"),
-)
+    "scale", "offset", "label", "columns", "first_label", "class_names",
+    "resolution", "fixed", "categories", "output", "head", "trust_scale",
+)  # fmt: skip
+OWN_SUBJECT = ("model", "data", "labels", "value_range", *SUBJECT)  # all that an example brings with it
 
 
 def given(options: Namespace, *names: str) -> dict[str, Any]:
@@ -24,7 +25,7 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
 def subject_call(options: Namespace) -> tuple[str, list[str], dict[str, Any]]:
     """The public function that makes the subject, with its arguments. They are plain values."""
     if "example" in options:
-        if extra := given(options, "model", "data", "labels", "value_range", *SUBJECT):
+        if extra := given(options, *OWN_SUBJECT):
             name = next(iter(extra))
             what = name.upper() if name in ("model", "data") else f"--{name.replace('_', '-')}"
             raise InputError(f"--example brings its own model, data and scale. Leave out {what}.")

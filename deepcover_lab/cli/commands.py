@@ -11,7 +11,7 @@ from typing import Any
 
 import deepcover_lab as dc
 from deepcover_lab.cli import gates, printing
-from deepcover_lab.cli.arguments import PAIRS, criterion_of, given, subject_call, subject_of
+from deepcover_lab.cli.arguments import OWN_SUBJECT, PAIRS, criterion_of, given, subject_call, subject_of
 from deepcover_lab.cli.launch import DEFAULT_FOLDER, launch
 from deepcover_lab.cli.parser import DONE, FAILED, INTERRUPTED
 from deepcover_lab.cli.text import printable
@@ -45,9 +45,8 @@ def run_measure(options: Namespace) -> int:
     if "out" in options:
         _check_replaceable(resolved(options.out))
     with _stdout_kept_clean():
-        suite = dc.measure(
-            _gated_subject(options, is_searched=False), criterion, **given(options, *PAIRS, "reference")
-        )
+        subject = _gated_subject(options, is_searched=False)
+        suite = dc.measure(subject, criterion, **given(options, *PAIRS, "reference"))
         if "out" in options:
             suite.save(options.out)
             _say(f"Saved {options.out}.")
@@ -61,9 +60,8 @@ def run_measure(options: Namespace) -> int:
 def run_generate(options: Namespace) -> int:
     criterion, path = criterion_of(options), getattr(options, "out", None)
     settings = given(options, *PAIRS, "goal", "radius", "starts", "method", "effort", "workers")
-    warnings.simplefilter(
-        "error", UnsavedWarning
-    )  # unlike a notebook, a command has no other place for its work
+    # Unlike a notebook, a command has no other place for its work.
+    warnings.simplefilter("error", UnsavedWarning)
     try:
         with _stdout_kept_clean():
             subject = _gated_subject(options, is_searched=True)
@@ -94,7 +92,7 @@ def run_check(options: Namespace) -> int:
         raise InputError("Give the MODEL to check the suite on, or else --example.")
     suite = dc.load_suite(options.suite)
     has_classes = bool(suite.metadata.class_names)
-    gates.check_apply(options.gates, is_searched=True, has_classes=has_classes, has_accuracy=False)
+    gates.check_applicable(options.gates, is_searched=True, has_classes=has_classes, has_accuracy=False)
     with _stdout_kept_clean():
         replay = suite.replay(options.model if "model" in options else dc.example(options.example).model)
     if options.json:
@@ -102,7 +100,8 @@ def run_check(options: Namespace) -> int:
         printing.print_json(replay.summary | more)
     else:
         printing.print_replay(replay)
-        printing.print_changes(replay, options.suite, getattr(options, "model", None))
+        other = repr(options.model) if "model" in options else f"dc.example({options.example!r}).model"
+        printing.print_changes(replay, options.suite, other)
     gated = {gate.figure for gate in options.gates}
     if "still_adversarial" in gated and not replay.summary["were_adversarial"]:
         _say("The suite has no input that is known to be an error, so still_adversarial is 0 for any model.")
@@ -112,9 +111,7 @@ def run_check(options: Namespace) -> int:
 
 
 def run_mutate(options: Namespace) -> int:
-    suite = dc.load_suite(options.suite)
-    with _stdout_kept_clean():
-        score = dc.mutation_score(subject_of(options), suite, **given(options, "mutants", "seed"))
+    score = _mutation_score(dc.load_suite(options.suite), options)
     if options.json:
         printing.print_json(printing.mutation_json(score))
     else:
@@ -124,7 +121,7 @@ def run_mutate(options: Namespace) -> int:
 
 def run_report(options: Namespace) -> int:
     suite = dc.load_suite(options.suite)
-    gates.check_apply(
+    gates.check_applicable(
         options.gates,
         is_searched=suite.kind == "generate",
         has_classes=bool(suite.metadata.class_names),
@@ -134,20 +131,29 @@ def run_report(options: Namespace) -> int:
         raise InputError(
             f"{options.suite} is an unfinished sweep, so no limit can be checked. Resume it first."
         )
+    is_scored = given(options, "example", "mutants", "seed", *OWN_SUBJECT)
+    score = _mutation_score(suite, options) if is_scored else None
+    if score and not score.complete:
+        raise KeyboardInterrupt
     page = getattr(options, "out", Path(options.suite).with_suffix(".html"))
-    written = {"report": str(dc.write_report(suite, page, **given(options, "witnesses")))}
+    written = {"report": str(dc.write_report(suite, page, mutation=score, **given(options, "witnesses")))}
     _say(f"Wrote {written['report']}.")
     if "images" in options:
         written["index"] = str(dc.write_images(suite, options.images))
         _say(f"Wrote {len(suite.rows):,} inputs, listed in {written['index']}.")
-    _show(suite, options, **written)
+    _show(suite, options, **written, mutation=score and printing.mutation_json(score))
     return _verdict(printing.suite_json(suite), options.gates)
+
+
+def _mutation_score(suite: Suite, options: Namespace) -> Any:
+    with _stdout_kept_clean():
+        return dc.mutation_score(subject_of(options), suite, **given(options, "mutants", "seed"))
 
 
 def _gated_subject(options: Namespace, is_searched: bool) -> Any:
     subject = subject_of(options)
     facts = {"has_classes": bool(subject.class_names), "has_accuracy": subject.accuracy is not None}
-    gates.check_apply(options.gates, is_searched=is_searched, **facts)
+    gates.check_applicable(options.gates, is_searched=is_searched, **facts)
     return subject
 
 

@@ -65,7 +65,9 @@ class Gate(NamedTuple):
 NO_REGRESSION = Gate("regressed", 0, False, "the default, --max regressed=0")
 
 
-def check_apply(gates: Sequence[Gate], *, is_searched: bool, has_classes: bool, has_accuracy: bool) -> None:
+def check_applicable(
+    gates: Sequence[Gate], *, is_searched: bool, has_classes: bool, has_accuracy: bool
+) -> None:
     """Refuses, before any work is done, a limit that could never be broken."""
     causes = {} if has_accuracy else {"accuracy": "the data has no classes to score against"}
     if not is_searched:

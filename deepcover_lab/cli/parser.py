@@ -52,15 +52,8 @@ def build_parser() -> argparse.ArgumentParser:
         ("measure", "count the pairs that the data already covers", _subject, _pairs, _measuring, _results),
         ("generate", "search for new tests", _subject, _pairs, _searching, _results),
         ("check", "replay a saved suite on a model", _suite, _other_model, replay_results),
-        (
-            "mutate",
-            "count the small faults that a suite catches",
-            _suite,
-            _subject,
-            _mutating,
-            mutant_results,
-        ),
-        ("report", "write a saved suite as an HTML page, and as PNG files", _suite, _files, _results),
+        ("mutate", "count the small faults that a suite catches", _suite, _subject, _faults, mutant_results),
+        ("report", "write a suite as HTML, and as PNG files", _suite, _files, _subject, _faults, _results),
     ):
         description = f"{purpose[0].upper()}{purpose[1:]}."
         commands.add_parser(name, help=purpose, description=description, groups=groups)
@@ -125,7 +118,8 @@ def _pairs(parser: Parser) -> None:
 
     add = _adder(parser.add_argument_group("criterion"))
     add("--criterion -c NAME", f"one of {', '.join(CRITERIA)} (default: SS)")
-    for name, kind in {n: kind for each in CRITERIA.values() for n, kind in each.types().items()}.items():
+    settings = {name: kind for criterion in CRITERIA.values() for name, kind in criterion.types().items()}
+    for name, kind in settings.items():
         takers, parts = ", ".join(n for n, each in CRITERIA.items() if name in each.types()), kinds_of(kind)
         read, form = (partial(text.part, parts), text.forms(parts)) if parts else (typed.number, "a number")
         add(f"--{name} VALUE", f"for {takers}: {form}", read)
@@ -147,18 +141,11 @@ def _measuring(parser: Parser) -> None:
 
 def _searching(parser: Parser) -> None:
     add = _adder(parser.add_argument_group("searching"))
-    add(
-        "--goal GOAL",
-        "decisive (the default, but a resumed file keeps its own), closest, adversarial or sensitive",
-    )
+    add("--goal GOAL", "decisive, closest, adversarial or sensitive (default: a resumed file's, or decisive)")
     add("--radius R", "the largest change of a value, as a share of its range (default: 0.1)", typed.number)
     add("--starts STARTS", "nearest (the default), or random to compare models")
     add("--method METHOD", "auto (the default), lp or gradient")
-    add(
-        "--effort N",
-        "the work for each proof; 0 tries none, and more retries the gaps (default: 1)",
-        typed.number,
-    )
+    add("--effort N", "the work for a proof; 0 tries none, and more retries gaps (default: 1)", typed.number)
     add("--fill SUITE", "keep this suite's witnesses, and search its gaps and those that miss --goal")
     add("--workers N", "processes to search with (default: all cores, where that pays)", int)
     add("--out -o SUITE", "save to this .npz file as it runs; the same command resumes")
@@ -174,14 +161,16 @@ def _other_model(parser: Parser) -> None:
     add("--example NAME", "a built-in model, in place of MODEL")
 
 
-def _mutating(parser: Parser) -> None:
+def _faults(parser: Parser) -> None:
     add = _adder(parser.add_argument_group("faults"))
     add("--mutants N", "how many faulty copies of the model to try (default: 400)", int)
     add("--seed N", "for the faults, and for the plain inputs beside the suite's (default: 0)", int)
 
 
 def _files(parser: Parser) -> None:
-    add = _adder(parser)
+    add = _adder(
+        parser.add_argument_group("files", "Given the MODEL and its DATA, the page scores faults too.")
+    )
     add("--out -o PAGE", "the HTML file (default: the suite's name with .html)")
     add("--witnesses N", "how many witnesses the page shows (default: 60)", int)
     add("--images FOLDER", "also write the inputs here, as PNG or CSV, with an index")

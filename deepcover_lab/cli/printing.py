@@ -69,9 +69,10 @@ def print_neighbours(frame: pd.DataFrame) -> None:
 
 def print_replay(replay: Replay[Suite]) -> None:
     counts = replay.summary
-    _print_table(
-        f"{replay.suite.criterion}, with the witnesses that still hold", tables.suite_rows(replay.suite)
-    )
+    rows = tables.suite_rows(replay.suite)
+    # The later columns are shares of the witnesses that are left, which would belie the counts below.
+    rows = [row[: rows[0].index(tables.HEADINGS["coverage"]) + 1] for row in rows]
+    _print_table(f"{replay.suite.criterion}, with the witnesses that still hold", rows)
     _print_lines(replay.suite.coverage_note)
     print(f"{counts['hold']:,} of {counts['witnesses']:,} witnesses hold ({percent(replay.share)}).")
     if replay.share < 0.5:
@@ -83,17 +84,18 @@ def print_replay(replay: Replay[Suite]) -> None:
         print(f"{counts['still_adversarial']:,} of {counts['were_adversarial']:,} are still adversarial.")
 
 
-def print_changes(replay: Replay[Suite], suite_file: str, model_file: str | None) -> None:
-    """The first inputs whose label changed, and how to follow one through both versions of the model."""
+def print_changes(replay: Replay[Suite], suite_file: str, other: str) -> None:
+    """The first inputs whose label changed, and how to trace one. `other` is Python for the new model."""
     if (changes := replay.changes().fillna("unknown")).empty:
         return
     rows = [[str(number), *labels] for number, *labels, _ in changes.head(LISTED).itertuples()]
     print()
     title = f"Inputs whose label changed: {len(changes):,}"
     _print_table(title, [["input", "before", "after", "truth"], *rows], has_total=False)
+    inputs = "inputs" if replay.original.metadata.layout.form == "array" else "rows"
     _print_lines(
         "To see where the two versions part, with `subject` made from the earlier model:",
-        f"  dc.trace(subject, dc.load_suite({suite_file!r}).inputs[{changes.index[0]}], other={model_file or ...!r})",
+        f"  dc.trace(subject, dc.load_suite({suite_file!r}).{inputs}[{changes.index[0]}], other={other})",
     )
 
 
@@ -109,9 +111,8 @@ def print_mutation(score: MutationScore) -> None:
     title = f"Faults caught by {score.inputs:,} inputs of the suite, and by {score.plain_inputs:,} plain ones"
     _print_table(title, [["fault", "mutants", "suite", "plain"], *rows])
     if survivors := score.survivors:
-        _print_lines(
-            f"The suite missed {len(survivors):,}, such as:", *(f"  {m}" for m in survivors[:LISTED])
-        )
+        print(f"The suite missed {len(survivors):,}, such as:")
+        _print_lines(*(f"  {mutant}" for mutant in survivors[:LISTED]))
 
 
 def _print_lines(*lines: str) -> None:
@@ -123,17 +124,11 @@ def _print_table(title: str, rows: Sequence[Sequence[str]], has_total: bool = Tr
     """The first row holds the headings. Text keeps rich from reading a name as markup."""
     headings = [printable(heading).replace(" ", "\n") for heading in rows[0]]
     figures = (Column(heading, justify="right", no_wrap=True) for heading in headings[1:])
-    table = Table(
-        Column(headings[0], overflow="fold"),
-        *figures,
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        padding=(0, 1, 0, 0),
-    )
+    names = Column(headings[0], overflow="fold")
+    table = Table(names, *figures, box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 1, 0, 0))
     for row in rows[1:]:
-        table.add_row(
-            *(Text(printable(cell)) for cell in row), style="bold" if has_total and row is rows[-1] else None
-        )
+        style = "bold" if has_total and row is rows[-1] else None
+        table.add_row(*(Text(printable(cell)) for cell in row), style=style)
     console = Console()
     console.width = max(console.width, 80) if console.is_terminal else 200  # a figure is never cut short
     console.print(Text(printable(title), "bold"), soft_wrap=True)
