@@ -24,10 +24,6 @@ class InputError(ValueError):
     def __str__(self) -> str:
         return self.worded(str)
 
-    @property
-    def options(self) -> list[Option]:
-        return [part for part in self.args if isinstance(part, Option)]
-
     def worded(self, word: Callable[[Option], str]) -> str:
         return "".join(word(part) if isinstance(part, Option) else str(part) for part in self.args)
 

@@ -94,11 +94,8 @@ class Witness:
 
     def __repr__(self) -> str:
         facts = [f"distance {self.distance:.4g}", "decisive" if self.decisive else "not decisive"]
-        facts += (
-            ["by the older rule"] * self.older_rule
-            + ["sensitive"] * self.sensitive
-            + ["x1 moved"] * self.moved
-        )
+        flags = {"by the older rule": self.older_rule, "sensitive": self.sensitive, "x1 moved": self.moved}
+        facts += [words for words, applies in flags.items() if applies]
         if self.adversarial and self.labels:
             before, after = (self.subject.class_names[n] if self.subject else n for n in self.labels)
             facts.append(f"{'adversarial' if self.is_error else 'the label changes'} ({before} -> {after})")
@@ -161,11 +158,8 @@ class Uncoverable(NotFound):
 
     @property
     def advice(self) -> str:
-        return (
-            ""
-            if self.scope == "everywhere"
-            else "A larger radius, or two far-apart inputs, may still cover it."
-        )
+        is_final = self.scope == "everywhere"
+        return "" if is_final else "A larger radius, or two far-apart inputs, may still cover it."
 
     def holds_within(self, radius: float) -> bool:
         return self.scope == "everywhere" or radius <= self.radius

@@ -11,7 +11,8 @@ from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.errors import InputError, check_choice
 from deepcover_lab.inputs import checks
 from deepcover_lab.inputs.fingerprint import data_digest, format_1_digests
-from deepcover_lab.inputs.labels import find_head, read_labels
+from deepcover_lab.inputs.label_forms import numbered_labels
+from deepcover_lab.inputs.labels import find_head
 from deepcover_lab.inputs.legal import Stated, find_domain, with_rule
 from deepcover_lab.inputs.profile import Profile
 from deepcover_lab.inputs.raw_pixels import RawPixels
@@ -69,7 +70,7 @@ class Subject:
         found = find_head(self.layer(self.network.output), y.values if y else None, head, opened.loss)
         self.head = replace(found, top_output=opened.top_output)
         labels = ask_oracle(oracle, samples, self.head, samples.flat) if y is None and oracle else y
-        self.y, self.class_names, self.label_form = read_labels(
+        self.y, self.class_names, self.label_form = numbered_labels(
             labels, len(samples), self.head, class_names, first_label
         )
         self._classes = classes = self.y if self.head.classes else None
@@ -149,10 +150,8 @@ class Subject:
     def wiring(self, source: str, target: str) -> Wiring:
         """Which neurons of two adjacent layers are connected."""
         if (self.layer(source).name, self.layer(target).name) not in self.adjacent:
-            feeders = [repr(a) for a, b in self.adjacent if b == target]
-            remedy = (
-                f"Take the condition from {' or '.join(feeders)}." if feeders else "Choose a later decision."
-            )
+            feeders = " or ".join(repr(a) for a, b in self.adjacent if b == target)
+            remedy = f"Take the condition from {feeders}." if feeders else "Choose a later decision."
             raise InputError(
                 f"{source!r} and {target!r} are not adjacent: the first must feed the second. {remedy}"
             )

@@ -66,8 +66,8 @@ def admitted(suite: S, subject: Subject, what: str) -> S:
 def allowed(subject: Subject, witnesses: Sequence[Witness], radius: float) -> list[Witness]:
     """Less the generated ones that are not legal, or not within the radius of each other and of their start."""
     made = [witness for witness in witnesses if witness.method != "given"]
-    refused = set()
-    for first in range(0, len(made), at_once := max(1, 2**20 // subject.samples.flat.shape[1])):
+    refused, at_once = set(), max(1, 2**20 // subject.layout.size)
+    for first in range(0, len(made), at_once):
         part = made[first : first + at_once]
         refused |= {w for w, is_fit in zip(part, _are_allowed(subject, part, radius)) if not is_fit}
     return [witness for witness in witnesses if witness not in refused]
@@ -75,10 +75,8 @@ def allowed(subject: Subject, witnesses: Sequence[Witness], radius: float) -> li
 
 def _are_allowed(subject: Subject, witnesses: list[Witness], radius: float) -> Array:
     x1, x2 = np.array([[flatten(w.x1) for w in witnesses], [flatten(w.x2) for w in witnesses]])
-    starts = np.stack(
-        [x if w.start is None else subject.samples.flat[w.start] for w, x in zip(witnesses, x1)]
-    )
-    domain = subject.domain
+    data, domain = subject.samples.flat, subject.domain
+    starts = np.stack([x if w.start is None else data[w.start] for w, x in zip(witnesses, x1)])
     distance = np.max([domain.distance(*two) for two in ((x1, x2), (starts, x1), (starts, x2))], axis=0)
     is_legal_start = (x1 == starts).all(axis=1) | domain.contains(x1)
     return is_legal_start & domain.contains(x2) & (distance <= radius + 1e-9)

@@ -87,10 +87,8 @@ class Block:
         groups, group = np.unique(self.wiring.group[decisions], return_inverse=True)
         reads = self.wiring.reads[groups]
         conditions = np.flatnonzero(np.bincount(reads.indices))
-        wiring = Wiring(group, reads[:, conditions])
-        return Block(
-            self.conditions.only(conditions), self.decisions.only(decisions), wiring, self.sampled_from
-        )
+        features = self.conditions.only(conditions), self.decisions.only(decisions)
+        return Block(*features, Wiring(group, reads[:, conditions]), self.sampled_from)
 
 
 @dataclass(frozen=True)

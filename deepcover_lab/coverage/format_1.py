@@ -24,9 +24,7 @@ def upgraded_header(header: dict[str, Any]) -> dict[str, Any]:
     """It did not say how many pairs a sample was drawn from."""
     sample, about = header["options"].get("sample"), header["about"]
     totals = [[*total, None if total[2] == sample else total[2]] for total in header["totals"]]
-    shape, input_shape, picture = (
-        about[name] and tuple(about[name]) for name in ("shape", "input_shape", "picture")
-    )
+    layout = Layout.single(about["shape"], about["input_shape"], about["dtype"], about["picture"])
     added = {
         "fingerprint": about["fingerprint"] | {"format": "1"},
         "label_form": [],
@@ -34,7 +32,7 @@ def upgraded_header(header: dict[str, Any]) -> dict[str, Any]:
         "opaque": {},
         "notes": [],
         "head": "classes" if about["class_names"] else "regression",
-        "layout": Layout.single(tuple(shape), input_shape, about["dtype"], picture).to_json(),
+        "layout": layout.to_json(),
     }
     return header | {"totals": totals, "about": about | added, "chosen": False}
 
@@ -57,9 +55,8 @@ def upgraded_arrays(header: dict[str, Any], arrays: dict[str, Array]) -> dict[st
 def _gap(reason: str, radius: float) -> dict[str, Any]:
     """Format 1 kept only the sentence."""
     attempts = re.search(r"attempts: (\d+)\)\.(.*)", reason)
-    stuck = re.findall(
-        r" (.+?)\[(\d+)] is (\w+) on all ([\d,]+) starting inputs\.", attempts[2] if attempts else ""
-    )
+    rest = attempts[2] if attempts else ""
+    stuck = re.findall(r" (.+?)\[(\d+)] is (\w+) on all ([\d,]+) starting inputs\.", rest)
     return {
         "obstacle": OBSTACLES.get(reason[:4], "EXHAUSTED"),
         "radius": radius,
@@ -70,7 +67,7 @@ def _gap(reason: str, radius: float) -> dict[str, Any]:
 
 def matches(metadata: Metadata, subject: Subject) -> dict[str, bool]:
     """Its digest of the model missed some settings and cannot always be made again, so a replay must follow."""
-    saved, former = metadata.fingerprint, subject.runner.model.former_fingerprint
+    saved, former = metadata.fingerprint, subject.runner.model.format_1_fingerprint
     is_comparable = former and tuple(metadata.layers) == subject.layers
     return {
         "model": not is_comparable or saved["model"] == former,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from deepcover_lab.coverage.choosing import Block
-from deepcover_lab.inputs.labels import LabelForm
+from deepcover_lab.inputs.label_forms import LabelForm
 from deepcover_lab.inputs.layout import Layout
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.subject import Subject
@@ -56,7 +56,7 @@ class Metadata:
     @classmethod
     def of(cls, subject: Subject) -> "Metadata":
         shapes = {name: layer.shape for name, layer in subject.network.layers.items()}
-        domain, scaling = subject.domain, subject.runner.scaling
+        domain, scaling, layout = subject.domain, subject.runner.scaling, subject.layout
         return cls(
             name=subject.name,
             fingerprint=subject.fingerprint,
@@ -64,12 +64,12 @@ class Metadata:
             inputs=len(subject.samples.x),
             layers=shapes,
             shape=subject.samples.x.shape[1:],
-            input_shape=subject.runner.model.input_shape,
+            input_shape=layout.parts[0].model_shape if len(layout.parts) == 1 else (layout.size,),
             picture=domain.picture,
             class_names=subject.class_names,
             label_form=subject.label_form,
             head=subject.head.kind,
-            layout=subject.layout,
+            layout=layout,
             columns=subject.columns,
             dtype=subject.samples.x.dtype.name,
             output=subject.runner.model.output,

@@ -30,9 +30,7 @@ def neighbouring_coverage(
         for name, u in values.items():
             _mark(hits[name], u, ranges.get(name), min(top_m, u.shape[1]))
     overall = {criterion: np.concatenate([hit[criterion] for hit in hits.values()]) for criterion in widths}
-    rows = [
-        {criterion: marks.mean() for criterion, marks in hit.items()} for hit in (*hits.values(), overall)
-    ]
+    rows = [{criterion: hit[criterion].mean() for criterion in widths} for hit in (*hits.values(), overall)]
     return pd.DataFrame(rows, pd.Index([*hits, "all layers"], name="layer"))
 
 

@@ -1,4 +1,4 @@
-"""The progress of work that goes in stages, and the way out of it."""
+"""Turns work that goes in stages into a share done, for the bar or the caller; and stops it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ class Stopped(Exception):
     """Unwinds work that has been cancelled, from however deep."""
 
 
-class Progress:
+class Stages:
     """Stages weigh the same. `show` gets the share that is done, whenever that gains a hundredth."""
 
     def __init__(self, stages: int, show: Callable[[float], object], cancelled: Callable[[], bool]) -> None:
@@ -33,8 +33,8 @@ class Progress:
 @contextmanager
 def in_stages(
     title: str, stages: int, progress: bool | Callable[[float], object], cancelled: Callable[[], bool] = bool
-) -> Iterator[Progress]:
+) -> Iterator[Stages]:
     """With a bar if `progress` is True."""
     with progress_bar(progress, title, "%", 100) as bar:
         show = progress if callable(progress) else lambda share: bar.update(round(100 * share) - bar.n)
-        yield Progress(stages, show, cancelled)
+        yield Stages(stages, show, cancelled)

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from deepcover_lab.coverage.choosing import Features
+from deepcover_lab.coverage.choosing import Block, Features
 from deepcover_lab.coverage.metadata import Metadata
 from deepcover_lab.coverage.tally import Tally
 from deepcover_lab.criteria.features import Feature
@@ -64,10 +64,11 @@ def renamed(suite: S, names: dict[str, str], numbers: dict[str, Array] | None = 
         return replace(old, condition=feature(old.condition), decision=feature(old.decision), **more)
 
     def proven(old: Uncoverable) -> Uncoverable:
-        at_fault, other = old.proof.feature, old.proof.other
-        return outcome(
-            old, proof=replace(old.proof, feature=feature(at_fault), other=other and feature(other))
-        )
+        proof, other = old.proof, old.proof.other and feature(old.proof.other)
+        return outcome(old, proof=replace(proof, feature=feature(proof.feature), other=other))
+
+    def block(old: Block) -> Block:
+        return replace(old, conditions=features(old.conditions), decisions=features(old.decisions))
 
     options: dict[str, Any] = suite.options | {"layers": [names[name] for name in suite.options["layers"]]}
     if isinstance(options["features"], list):
@@ -75,9 +76,7 @@ def renamed(suite: S, names: dict[str, str], numbers: dict[str, Array] | None = 
     return replace(
         suite,
         options=options,
-        totals=[
-            total._replace(source=names[total.source], target=names[total.target]) for total in suite.totals
-        ],
+        totals=[t._replace(source=names[t.source], target=names[t.target]) for t in suite.totals],
         witnesses=[*map(outcome, suite.witnesses)],
         not_found=[
             outcome(gap, stuck=tuple(neuron._replace(layer=names[neuron.layer]) for neuron in gap.stuck))
@@ -85,9 +84,6 @@ def renamed(suite: S, names: dict[str, str], numbers: dict[str, Array] | None = 
         ],
         uncoverable=[*map(proven, suite.uncoverable)],
         ranges={names[name]: in_new_order(name, ends) for name, ends in suite.ranges.items()},
-        blocks=[
-            replace(b, conditions=features(b.conditions), decisions=features(b.decisions))
-            for b in suite.blocks
-        ],
+        blocks=[*map(block, suite.blocks)],
         retries=[(feature(condition), feature(decision)) for condition, decision in suite.retries],
     )

@@ -80,15 +80,14 @@ class Replay(Generic[S]):
     @property
     def summary(self) -> dict[str, Any]:
         """Counts of witnesses. Those about labels are None for a regressor."""
-        about_labels = {name: getattr(self, name) for name in LABEL_FIGURES} | {
-            "were_adversarial": self._were_errors
-        }
+        about_labels = {name: getattr(self, name) for name in LABEL_FIGURES}
+        about_labels["were_adversarial"] = self._were_errors
         has_labels = bool(self.original.metadata.class_names)
         counts = {name: int(which.sum()) if has_labels else None for name, which in about_labels.items()}
         return {"witnesses": len(self.holds), "hold": int(self.holds.sum()), "share": self.share} | counts
 
     def to_frame(self) -> pd.DataFrame:
-        frame = self.original.to_frame().head(len(self.holds)).drop(columns=["status", "covered", "reason"])
+        frame = self.original.witness_frame()
         first, second = (as_numbered(column, self.original.metadata) for column in self.labels.T)
         return frame.assign(holds=self.holds, new_label1=first, new_label2=second, regressed=self.regressed)
 
@@ -115,7 +114,7 @@ class Replay(Generic[S]):
 def replay_suite(suite: S, model: Any) -> Replay[S]:
     if not suite.witnesses:
         raise InputError("The suite has no witnesses to replay.")
-    subject = model if isinstance(model, Subject) else subject_for(suite, model)
+    subject = model if isinstance(model, Subject) else _subject_for(suite, model)
     check_subject(subject)
     theirs = _in_terms_of(subject, suite)
     rows = subject.samples.like(_in_column_order(suite, subject))
@@ -124,22 +123,18 @@ def replay_suite(suite: S, model: Any) -> Replay[S]:
     truth = np.where(known == NO_LABEL, suite.truth, known)
 
     def moved_over(w: Witness, first: int, second: int) -> Witness:
-        right: Any = w.truth and tuple(
-            None if truth[n] == NO_LABEL else int(truth[n]) for n in (first, second)
-        )
-        return replace(w, x1=inputs[first], x2=inputs[second], truth=right, start=None)
+        right: Any = tuple(None if truth[n] == NO_LABEL else int(truth[n]) for n in (first, second))
+        return replace(w, x1=inputs[first], x2=inputs[second], truth=w.truth and right, start=None)
 
     held = reconfirm(subject, [*map(moved_over, theirs.witnesses, *suite.input_numbers.T)], theirs.ranges)
     metadata = replace(Metadata.of(subject), label_form=suite.metadata.label_form)
-    survivors = replace(
-        theirs, kind="replay", metadata=metadata, witnesses=[*filter(None, held)], subject=subject
-    )
-    survivors.not_found, survivors.uncoverable, survivors.retries, survivors.file = [], [], (), None
+    survivors = replace(theirs, kind="replay", metadata=metadata, subject=subject, file=None, retries=())
+    survivors.witnesses, survivors.not_found, survivors.uncoverable = [*filter(None, held)], [], []
     holds = np.array([witness is not None for witness in held])
     return Replay(suite, survivors, holds, subject.runner.predict(flat), truth)
 
 
-def subject_for(suite: Tally, model: Any) -> Subject:
+def _subject_for(suite: Tally, model: Any) -> Subject:
     """The model with the suite's inputs as its data, read and scaled as they were."""
     metadata, flat = suite.metadata, suite.rows.reshape(len(suite.rows), -1)
     low, high = np.minimum(metadata.low, flat.min(axis=0)), np.maximum(metadata.high, flat.max(axis=0))

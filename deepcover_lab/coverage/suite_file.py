@@ -23,7 +23,8 @@ from deepcover_lab.criteria.features import Feature
 from deepcover_lab.criteria.parts import from_json, to_json
 from deepcover_lab.criteria.proof import Proof
 from deepcover_lab.errors import InputError
-from deepcover_lab.inputs.labels import NO_LABEL, LabelForm
+from deepcover_lab.inputs.label_forms import LabelForm
+from deepcover_lab.inputs.labels import NO_LABEL
 from deepcover_lab.inputs.layout import Layout
 from deepcover_lab.limits import check_archive, checked_start, local_path, reading
 from deepcover_lab.network.arrays import Array
@@ -80,11 +81,8 @@ def read_suite(path: str | Path) -> dict[str, Any]:
     with _opened(path) as (header, arrays):
         if header["version"] == 1:
             arrays = format_1.upgraded_arrays(header, dict(arrays))
-        criterion, texts, metadata = (
-            from_json(header["criterion"]),
-            header["texts"],
-            _metadata(header, arrays),
-        )
+        criterion, texts = from_json(header["criterion"]), header["texts"]
+        metadata = _metadata(header, arrays)
         neurons = iter(arrays["neurons"].tolist())
         sets = [
             Feature(texts[n], tuple(itertools.islice(neurons, size))) for n, size in arrays["sets"].tolist()
@@ -131,17 +129,15 @@ def _arrays(suite: Tally) -> dict[str, Array]:
     def pair(*features: Feature) -> list[int]:
         return [sets[feature.layer, feature.neurons] for feature in features]
 
-    witnesses = [
-        (*pair(w.condition, w.decision), sets[w.condition.layer, w.flipped])
-        + (-1 if w.start is None else w.start, texts[w.method], texts[as_json(w.immovable)], inputs)
-        + tuple([NO_LABEL if n is None else n for n in two or (None, None)] for two in (w.labels, w.truth))
-        + (
-            w.distance,
-            math.nan if w.influence is None else w.influence,
-            *(getattr(w, flag) for flag in FLAGS),
-        )
-        for w, inputs in zip(suite.witnesses, suite.input_numbers.tolist())
-    ]
+    def record(w: Witness, inputs: list[int]) -> tuple[Any, ...]:
+        """In the order of WITNESS."""
+        neurons = *pair(w.condition, w.decision), sets[w.condition.layer, w.flipped]
+        search = -1 if w.start is None else w.start, texts[w.method], texts[as_json(w.immovable)]
+        labels = ([NO_LABEL if n is None else n for n in two or (None, None)] for two in (w.labels, w.truth))
+        sizes = w.distance, math.nan if w.influence is None else w.influence
+        return *neurons, *search, inputs, *labels, *sizes, *(getattr(w, flag) for flag in FLAGS)
+
+    witnesses = [*map(record, suite.witnesses, suite.input_numbers.tolist())]
     gaps = [*suite.not_found, *suite.uncoverable]
     not_found = [(*pair(gap.condition, gap.decision), texts[_gap_text(gap)]) for gap in gaps]
     retries = [pair(*named) for named in suite.retries]
@@ -169,11 +165,9 @@ def _arrays(suite: Tally) -> dict[str, Array]:
 
 def _metadata(header: dict[str, Any], arrays: Mapping[str, Array]) -> Metadata:
     about = _with_tuples(header["about"]) | {name: arrays[name] for name in ABOUT_ARRAYS}
-    layout, label_form = (
-        Layout.from_json(header["about"]["layout"]),
-        LabelForm(*header["about"]["label_form"]),
-    )
-    return Metadata(**about | {"layout": layout, "label_form": label_form})
+    about["layout"] = Layout.from_json(header["about"]["layout"])
+    about["label_form"] = LabelForm(*header["about"]["label_form"])
+    return Metadata(**about)
 
 
 def _witnesses(
@@ -213,10 +207,8 @@ def _gap_text(gap: NotFound) -> str:
 def _gap_maker(text: str) -> Callable[..., NotFound]:
     """Takes the criterion and the pair."""
     saved = _with_tuples(json.loads(text))
-    saved |= {
-        "obstacle": Obstacle[saved["obstacle"]],
-        "stuck": tuple(StuckNeuron(*n) for n in saved["stuck"]),
-    }
+    saved["obstacle"] = Obstacle[saved["obstacle"]]
+    saved["stuck"] = tuple(StuckNeuron(*neuron) for neuron in saved["stuck"])
     if "proof" in saved:
         return partial(Uncoverable, **saved | {"proof": Proof.from_json(saved["proof"])})
     return partial(NotFound, **saved)
@@ -232,9 +224,8 @@ def _block_arrays(block: Block, number: int) -> dict[str, Array]:
 
 def _block(arrays: Mapping[str, Array], number: int, total: Total, metadata: Metadata) -> Block:
     *tables, group, starts, indices = (arrays[f"{name}{number}"].cumsum(axis=0) for name in BLOCK_ARRAYS)
-    reads = sparse.csr_array(
-        (np.ones(len(indices), bool), indices, starts), (len(starts) - 1, len(tables[0]))
-    )
+    shape = len(starts) - 1, len(tables[0])
+    reads = sparse.csr_array((np.ones(len(indices), bool), indices, starts), shape)
     reads.check_format()
     features = (Features(name, math.prod(metadata.layers[name]), t) for name, t in zip(total[:2], tables))
     return Block(next(features), next(features), Wiring(group, reads), total.all_pairs)

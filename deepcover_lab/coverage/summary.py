@@ -45,6 +45,7 @@ def summarise(
     distances = [witness.distance for witness in witnesses]
     generated = [witness for witness in witnesses if witness.method != "given" and witness.labels]
     adversarial = [witness for witness in generated if witness.adversarial]
+    inputs = {flatten(witness.x2).tobytes() for witness in adversarial}
     errors = {flatten(witness.x2).tobytes() for witness in adversarial if is_error(witness, metadata)}
     decisions = {(witness.condition.layer, witness.decision) for witness in witnesses}
     pairs, sizes = sum(total.pairs for total in totals), [total.all_pairs for total in totals]
@@ -60,9 +61,7 @@ def summarise(
         "decisive_share": share(sum(witness.decisive for witness in witnesses), len(witnesses)),
         "sensitive_share": share(sum(witness.sensitive for witness in generated), len(generated)),
         "adversarial_share": share(len(adversarial), len(generated)),
-        "adversarial_inputs": len({flatten(witness.x2).tobytes() for witness in adversarial})
-        if generated
-        else None,
+        "adversarial_inputs": len(inputs) if generated else None,
         "error_inputs": len(errors) if generated else None,
         "median_distance": float(np.median(distances)) if distances else None,
         "max_distance": max(distances, default=None),
@@ -77,23 +76,16 @@ def _share_of_all(name: str, outcomes: Sequence[Outcome], totals: Sequence[Total
 def pair_frame(
     witnesses: list[Witness], input_numbers: Array, gaps: list[NotFound], metadata: Metadata
 ) -> pd.DataFrame:
+    labels = ["label1", "label2", "truth1", "truth2"]
     rows = [
         _pair_columns(w)
         | {name: getattr(w, name) for name in (*FLAGS, "distance", "influence", "start", "method")}
         | {"covered": True, "x1": x1, "x2": x2}
-        | dict(
-            zip(
-                ("label1", "label2", "truth1", "truth2"),
-                w.labels + true_labels(w, metadata) if w.labels else (),
-            )
-        )
+        | dict(zip(labels, w.labels + true_labels(w, metadata) if w.labels else ()))
         for w, (x1, x2) in zip(witnesses, input_numbers.tolist())
     ]
     rows += [_pair_columns(gap) | {"covered": False, "reason": gap.reason} for gap in gaps]
-    labels = ["label1", "label2", "truth1", "truth2"]
-    types = (
-        {"covered": "bool"} | dict.fromkeys(FLAGS, "boolean") | {"distance": "float", "influence": "float"}
-    )
+    types = {"covered": "bool", **dict.fromkeys(FLAGS, "boolean"), "distance": "float", "influence": "float"}
     types |= dict.fromkeys([*labels, "x1", "x2", "start"], "Int64")
     pair = ["condition_layer", "condition", "decision_layer", "decision", "status"]
     frame = pd.DataFrame(rows, columns=[*pair, *types, "method", "reason"]).astype(types)

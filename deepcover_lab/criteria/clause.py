@@ -75,9 +75,8 @@ class Clause:
             return side_of(-(u1 + 0.0) - np.finfo(u1.dtype).tiny)
         floor, ceiling = side_of(u1)
         ways = [(np.maximum(a, floor), np.minimum(b, ceiling)) for a, b in self.change.intervals(u1, stats)]
-        down, up = (
-            gap(u1, way, stats) + (way[1] - way[0] < NARROW * stats.spread) * stats.spread for way in ways
-        )
+        is_narrow = [high - low < NARROW * stats.spread for low, high in ways]
+        down, up = (gap(u1, way, stats) + narrow * stats.spread for way, narrow in zip(ways, is_narrow))
         go_down = np.where(np.isfinite(down + up), (down < up) != other_way, down < up)
         return np.where(go_down, ways[0][0], ways[1][0]), np.where(go_down, ways[0][1], ways[1][1])
 

@@ -79,9 +79,8 @@ class SSIM(LayerDistance):
         a, b = u1[:, layer.grid].astype(float), u2[:, layer.grid].astype(float)
         rows, columns = (min(SSIM_WINDOW, (side - 1) | 1) for side in a.shape[1:3])
         inside = np.s_[:, rows // 2 : a.shape[1] - rows // 2, columns // 2 : a.shape[2] - columns // 2]
-        mean_a, mean_b, squares, product = (
-            uniform_filter(values, (1, rows, columns, 1))[inside] for values in (a, b, a * a + b * b, a * b)
-        )
+        means = (uniform_filter(x, (1, rows, columns, 1))[inside] for x in (a, b, a * a + b * b, a * b))
+        mean_a, mean_b, squares, product = means
         extent = np.maximum(np.ptp(np.concatenate([a, b], axis=1), axis=(1, 2, 3), keepdims=True), 1e-12)
         c1, c2 = (0.01 * extent) ** 2, (0.03 * extent) ** 2
         unbiased = rows * columns / max(rows * columns - 1, 1)

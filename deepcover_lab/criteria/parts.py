@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from functools import cache
 from numbers import Real
-from typing import Annotated, Any, get_type_hints
+from typing import Annotated, Any, get_args, get_type_hints
 
 from deepcover_lab.errors import InputError
 
@@ -49,9 +49,8 @@ class Part:
 def kinds_of(annotation: Any) -> list[Any]:
     """The parts that a field takes; none for a number."""
     fitting = [] if annotation == Share else [part for part in PARTS.values() if issubclass(part, annotation)]
-    return [
-        part for part in fitting if part not in (annotation, *getattr(annotation, "__args__", ()))
-    ] or fitting
+    bases = annotation, *get_args(annotation)
+    return [part for part in fitting if part not in bases] or fitting
 
 
 def to_json(value: Any) -> Any:

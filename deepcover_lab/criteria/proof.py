@@ -34,20 +34,12 @@ class Proof:
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Proof":
         """Raises KeyError, TypeError or ValueError if the data is no proof."""
-        feature, other = (
-            f and Feature(str(f["layer"]), tuple(map(int, f["neurons"])))
-            for f in (data["feature"], data["other"])
-        )
+        feature, other = _feature(data["feature"]), _feature(data["other"])
         words = data["claim"], data["scope"], data["method"]
         if not (feature and all(word in get_args(kind) for word, kind in zip(words, (Claim, Scope, Method)))):
             raise ValueError(f"no such proof: {words}")
-        return cls(
-            *words,
-            feature,
-            other,
-            None if data["bound"] is None else float(data["bound"]),
-            int(data["cases"]),
-        )
+        bound = None if data["bound"] is None else float(data["bound"])
+        return cls(*words, feature, other, bound, int(data["cases"]))
 
     def reason(self, criterion: Criterion | None, radius: float) -> str:
         """What is said of a stuck neuron needs no criterion."""
@@ -64,15 +56,15 @@ class Proof:
         change = clause.change.describe() if clause.change else "keeps all its signs"
         if self.claim in ("condition", "decision"):
             return f"{name} never {change} {where}"
-        rest = (
-            "few other signs in its layer change" if clause.omega else "the rest of its layer keeps its signs"
-        )
+        rest = "the rest of its layer keeps its signs"
+        if clause.omega:
+            rest = "few other signs in its layer change"
         if self.claim in ("tied", "not alone"):
             return f"{name} never {change} {where} while {rest}"
         assert self.other and criterion.decision.change
-        condition = (
-            f"{self.feature.layer} {change}" if criterion.whole_layer else f"{name} {change} and {rest}"
-        )
+        condition = f"{name} {change} and {rest}"
+        if criterion.whole_layer:
+            condition = f"{self.feature.layer} {change}"
         return f"{_named(self.other)} never {criterion.decision.change.describe()} {where} while {condition}"
 
     def _evidence(self, criterion: Criterion) -> str:
@@ -89,18 +81,19 @@ class Proof:
         if clause.flips_sign:
             return f"u stays at least {_rounded(self.bound, math.floor)} from zero"
         most = _rounded(self.bound, math.ceil)
-        return (
-            f"u changes at most {most} times"
-            if isinstance(clause.change, Ratio)
-            else f"u moves by at most {most}"
-        )
+        if isinstance(clause.change, Ratio):
+            return f"u changes at most {most} times"
+        return f"u moves by at most {most}"
+
+
+def _feature(saved: Mapping[str, Any] | None) -> Feature | None:
+    return Feature(str(saved["layer"]), tuple(map(int, saved["neurons"]))) if saved else None
 
 
 def _named(feature: Feature) -> str:
-    count = len(feature.neurons)
-    return (
-        f"{feature.layer}{list(feature.neurons)}" if count <= 4 else f"a set of {count:,} in {feature.layer}"
-    )
+    if (count := len(feature.neurons)) > 4:
+        return f"a set of {count:,} in {feature.layer}"
+    return f"{feature.layer}{list(feature.neurons)}"
 
 
 def _rounded(bound: float, outwards: Callable[[float], int]) -> str:

@@ -1,10 +1,7 @@
 """Reads inputs and labels from arrays, data frames, files and folders, as they are."""
 
-import gzip
-import math
 import os
-import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,17 +10,14 @@ import numpy as np
 import pandas as pd
 
 from deepcover_lab import limits
-from deepcover_lab.data import csv_files, image_folders, tables
+from deepcover_lab.data import array_files, csv_files, image_folders, tables
+from deepcover_lab.data.array_files import FORMATS
 from deepcover_lab.data.numerals import Marks
 from deepcover_lab.data.shapes import Declared, channel_move, size_of
 from deepcover_lab.errors import InputError, Option
 
-_IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
-_GZIP_START = b"\x1f\x8b"
-_NPZ_INPUTS = ("x", "x_test", "test_images", "images")
 _Y = Option("labels", python="y")
-_FORMATS = "Give a .npy, .npz, IDX or CSV file, or a folder of images."
 
 
 @dataclass(frozen=True)
@@ -58,9 +52,9 @@ def read_data(
     those inputs by name, in its own order.
     """
     source = limits.local_path(x) if isinstance(x, str | os.PathLike) else x
-    kind = (
-        file_kind(source) if isinstance(source, Path) else "frame" if isinstance(x, pd.DataFrame) else "array"
-    )
+    kind = "frame" if isinstance(x, pd.DataFrame) else "array"
+    if isinstance(source, Path):
+        kind = file_kind(source)
     is_table = kind in ("csv", "frame")
     if is_table and isinstance(y, str) and label in (None, y) and not _is_file_name(y):
         y, label = None, y
@@ -110,36 +104,30 @@ def file_kind(path: Path) -> str:
         return "npy"
     if start.startswith(limits.ZIP_START):
         return "npz"
-    if start.startswith((_GZIP_START, b"\0\0")):
+    if start.startswith((array_files.GZIP_START, b"\0\0")):
         return "idx"
     if start.startswith(b"\x80"):
-        raise InputError(
-            f"{path.name} is a Python pickle, which is never opened: it can run code. {_FORMATS}"
-        )
+        raise InputError(f"{path.name} is a Python pickle, which is never opened: it can run code. {FORMATS}")
     if path.suffix.lower() in image_folders.SUFFIXES:
         raise InputError(f"{path.name} is a single image. Give the folder that holds the images.")
     if b"\0" in start and path.suffix.lower() not in _TEXT_SUFFIXES:
-        raise InputError(f"{path.name} is not in a format that can be read as data. {_FORMATS}")
+        raise InputError(f"{path.name} is not in a format that can be read as data. {FORMATS}")
     return "csv"
 
 
 def _read_path(
-    path: Path,
-    kind: str,
-    wanted: tables.Wanted,
-    input_shape: Declared,
-    with_labels: bool,
+    path: Path, kind: str, wanted: tables.Wanted, input_shape: Declared, with_labels: bool
 ) -> Data:
     if kind == "folder":
         return Data(*image_folders.read_folder(path, input_shape))
     if kind == "csv":
         return _of_table(*csv_files.read_table(path, wanted))
     if kind == "npz":
-        return _read_npz(path)
+        return Data(*array_files.read_npz(path))
     if kind == "npy":
-        return Data(_read_npy(path))
-    beside = _idx_labels_beside(path) if with_labels else None
-    inputs = _read_idx(path)
+        return Data(array_files.read_npy(path))
+    beside = array_files.idx_labels_beside(path) if with_labels else None
+    inputs = array_files.read_idx(path)
     return Data(inputs).labelled(read_labels(beside, None, len(inputs)) if beside else None)
 
 
@@ -154,7 +142,7 @@ def read_labels(y: Any, label: str | None, count: int) -> tables.Labels:
         if kind == "csv":
             return csv_files.read_labels(path, label, count)
         if kind in ("npy", "idx"):
-            return tables.Labels(_read_npy(path) if kind == "npy" else _read_idx(path))
+            return tables.Labels(array_files.read_npy(path) if kind == "npy" else array_files.read_idx(path))
     raise InputError(
         f"Labels cannot be read from {path.name}. Give y as a .npy, IDX or CSV file, or an array."
     )
@@ -179,70 +167,3 @@ def as_array(values: Any, what: str) -> np.ndarray:
             "a data frame, a path or an iterable of batches. Give x and y apart."
         ) from None
     return array
-
-
-def _load_array(path: Path, stream: Any) -> np.ndarray:
-    try:
-        return np.lib.format.read_array(stream, allow_pickle=False)
-    except ValueError as error:
-        if "allow_pickle" not in str(error):
-            raise
-        raise InputError(
-            f"{path.name} holds pickled Python objects, which are never opened: they can run code. "
-            "Save plain arrays, with x.astype('float32') or y.astype(str)."
-        ) from None
-
-
-def _read_npy(path: Path) -> np.ndarray:
-    with path.open("rb") as stream:
-        return _load_array(path, stream)
-
-
-def _read_npz(path: Path) -> Data:
-    with zipfile.ZipFile(path) as archive:
-        limits.check_archive(path, archive, limits.LESS_DATA)
-        members = {name[:-4].lower(): name for name in archive.namelist() if name.endswith(".npy")}
-        if not members:
-            raise InputError(
-                f"{path.name} is an archive or a workbook. Unpack it, or save it as CSV. {_FORMATS}"
-            )
-        x = next((name for name in (members if len(members) == 1 else _NPZ_INPUTS) if name in members), None)
-        if x is not None:
-            labels = ("y_test", "test_labels") if "test" in x else ()
-            y = next((name for name in (*labels, "y", "labels") if name in members and name != x), None)
-            inputs = _load_array(path, archive.open(members[x]))
-            return Data(inputs, _load_array(path, archive.open(members[y])) if y else None)
-    raise InputError(
-        f"{path.name} holds the arrays {', '.join(members)}, and none is named x or x_test. "
-        "Save it with np.savez(path, x=..., y=...), or pass the arrays themselves."
-    )
-
-
-def read_npz(path: Path, wanted: Collection[str]) -> dict[str, np.ndarray | None]:
-    """Every array's name, with the array if it is wanted."""
-    with limits.reading(path), zipfile.ZipFile(path) as archive:
-        limits.check_archive(path, archive, limits.LESS_DATA)
-        names = [name[:-4] for name in archive.namelist() if name.endswith(".npy")]
-        return {n: _load_array(path, archive.open(f"{n}.npy")) if n in wanted else None for n in names}
-
-
-def _read_idx(path: Path) -> np.ndarray:
-    with path.open("rb") as file:
-        stream: Any = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_START) else file
-        magic = stream.read(4)
-        if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _IDX_TYPES or not magic[3]:
-            raise InputError(f"{path.name} is not an IDX file. If it is compressed, unpack it. {_FORMATS}")
-        dtype = np.dtype(_IDX_TYPES[magic[2]])
-        shape = np.frombuffer(stream.read(4 * magic[3]), ">u4", count=magic[3]).tolist()
-        limits.check_unpacked(path, math.prod(shape) * dtype.itemsize, limits.LESS_DATA)
-        values = np.empty(shape, dtype)
-        if stream.readinto(values.reshape(-1).view(np.uint8)) != values.nbytes or stream.read(1):
-            raise ValueError(f"its length does not match the shape {tuple(shape)} in its header")
-    return values.astype(dtype.newbyteorder("="), copy=False)
-
-
-def _idx_labels_beside(path: Path) -> Path | None:
-    if "images" not in path.name:
-        return None
-    name = path.name.removesuffix(".gz").replace("images", "labels").replace("idx3", "idx1")
-    return next(filter(Path.is_file, (path.with_name(name), path.with_name(f"{name}.gz"))), None)

@@ -11,8 +11,9 @@ import pandas as pd
 
 from deepcover_lab import limits
 from deepcover_lab.data import csv_files, tables
+from deepcover_lab.data.array_files import read_named_arrays
 from deepcover_lab.data.batches import are_batches, gathered
-from deepcover_lab.data.reading import Data, file_kind, read_data, read_labels, read_npz
+from deepcover_lab.data.reading import Data, file_kind, read_data, read_labels
 from deepcover_lab.data.shapes import Declared, size_of
 from deepcover_lab.errors import InputError, Option
 
@@ -53,7 +54,7 @@ def read_inputs(
     if isinstance(x, pd.DataFrame) or path and file_kind(path) == "csv":
         return _from_table(x, y, shapes, label, wanted)
     if path and file_kind(path) == "npz":
-        x = read_npz(path, [*names, *tables.LABEL_KEYS])
+        x = read_named_arrays(path, [*names, *tables.LABEL_KEYS])
     sources, labels = _by_name(x, names)
     parts = {
         name: _named(read_data(source, input_shape=shapes[name], columns=wanted.get(name)), wanted.get(name))
@@ -107,11 +108,7 @@ def _from_table(
 ) -> Inputs:
     """An input takes the columns that are named for it, or after it. One input may take all that are left."""
     is_frame = isinstance(table, pd.DataFrame)
-    found = (
-        [str(name) for name in table.columns]
-        if is_frame
-        else csv_files.column_names(limits.local_path(table))
-    )
+    found = [*map(str, table.columns)] if is_frame else csv_files.column_names(limits.local_path(table))
     for name, shape in shapes.items():
         exact = [column for column in found if tables.folded(column) == tables.folded(name)]
         pattern = re.escape(name) + r"(\d+|[\W_].*)"

@@ -30,9 +30,8 @@ class Cause:
         return bool(self.chosen)
 
     def __repr__(self) -> str:
-        found = (
-            f"{self.kind} {', '.join(map(str, self.chosen))} of {len(self.parts):,}" if self else "not found"
-        )
+        chosen = ", ".join(map(str, self.chosen))
+        found = f"{self.kind} {chosen} of {len(self.parts):,}" if self else "not found"
         return f"<Cause in {'the input' if self.layer is None else repr(self.layer)}: {found}>"
 
     @property
@@ -66,10 +65,10 @@ def find_cause(trace: Activations, layer: str | None) -> Cause:
     gains[tried] = lead(run(list(tried[:, None]))) - lead(trace[head.layer].u2[None])
     ranked = tried[np.argsort(-gains[tried], kind="stable")]
     outputs = run([ranked[: count + 1] for count in range(len(ranked))])
-    for last in np.flatnonzero(head.labels(outputs) == wanted)[:1]:
-        chance = float(chances(head, outputs[last][None])[0])
-        return Cause(layer, kind, parts, gains, ranked[: last + 1].tolist(), chance)
-    return Cause(layer, kind, parts, gains, [], None)
+    if not (is_mended := head.labels(outputs) == wanted).any():
+        return Cause(layer, kind, parts, gains, [], None)
+    last = is_mended.argmax()
+    return Cause(layer, kind, parts, gains, ranked[: last + 1].tolist(), float(chances(head, outputs)[last]))
 
 
 def _output_with(trace: Activations, layer: str | None, masks: Array) -> Array:
@@ -90,9 +89,7 @@ def _input_parts(trace: Activations) -> tuple[str, Sequence[Array], Array]:
     differences = np.abs(np.subtract(trace.x2, trace.x1, dtype=float)).ravel() / trace.subject.domain.span
     for part, at in zip(layout.parts, layout.slices):
         places = np.arange(at.start, at.stop)
-        columns = (
-            groups.get(place, np.array([place])) for place in places.tolist() if place not in followers
-        )
+        columns = (groups.get(n, np.array([n])) for n in places.tolist() if n not in followers)
         parts += _patches(places, part.picture) if part.picture else columns
     kinds = {"patch" if part.picture else "column" for part in layout.parts}
     return kinds.pop() if len(kinds) == 1 else "part", parts, differences

@@ -26,9 +26,8 @@ from deepcover_lab.subject import Subject
 LARGE_OMEGA = 0.005
 OPENING_TRIES = 6
 
-Early = Callable[
-    ["Query", Witness], object
-]  # hears of each witness while the search goes on for a better one
+# Hears of each witness while the search goes on for a better one.
+Early = Callable[["Query", Witness], object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +62,8 @@ class Query:
         condition, decision = new.condition, new.decision
         if "condition" not in changes:
             if self.criterion.whole_layer and not criterion.whole_layer:
-                earlier = self.set_aside
-                condition = (
-                    earlier if earlier and earlier.layer == condition.layer else Feature(condition.layer, ())
-                )
+                earlier, blank = self.set_aside, Feature(condition.layer, ())
+                condition = earlier if earlier and earlier.layer == condition.layer else blank
             condition = _partner(subject, as_feature(decision, layers), "condition", condition)
             condition = condition.layer if criterion.whole_layer else condition  # type: ignore[assignment]
         elif "decision" not in changes:
@@ -196,9 +193,8 @@ def _among(subject: Subject, name: str, connected: Array, old: Feature) -> Featu
     rows, columns, channels = np.nonzero(np.isin(grid, connected))
     wanted = np.argwhere(grid == kept[0])[0, 2] if len(kept) else 0
     off_centre = np.abs(rows - rows.mean()) + np.abs(columns - columns.mean())
-    return Feature(
-        name, (int(grid[rows, columns, channels][np.lexsort([off_centre, channels != wanted])[0]]),)
-    )
+    best = np.lexsort([off_centre, channels != wanted])[0]
+    return Feature(name, (int(grid[rows[best], columns[best], channels[best]]),))
 
 
 def replayed(subject: Subject, witness: Any) -> Witness:

@@ -60,10 +60,8 @@ class Scene:
     @property
     def start(self) -> Array | None:
         """Where x1 came from, if it has moved."""
-        witness = self.witness
-        return (
-            self.subject.samples.flat[witness.start] if witness.moved and witness.start is not None else None
-        )
+        start = self.witness.start
+        return self.subject.samples.flat[start] if self.witness.moved and start is not None else None
 
     def at(self, position: float) -> Frame:
         if position in (0, 1):
@@ -86,11 +84,8 @@ def _causes(
     subject: Subject, witness: Witness, first: Frame, second: Frame
 ) -> tuple[list[Edge], Array, Array]:
     """The edges, `undone` and `alone`, from one run of the model."""
-    source, target, decisions = (
-        witness.condition.layer,
-        witness.decision.layer,
-        list(witness.decision.neurons),
-    )
+    source, target = witness.condition.layer, witness.decision.layer
+    decisions = list(witness.decision.neurons)
     u1, u2, decision = first.u[source], second.u[source], decisions[0]
     moves = np.maximum(u2, 0) - np.maximum(u1, 0) if subject.layer(source).activation == "relu" else u2 - u1
     guess = np.abs(subject.network.feature_slopes(target, np.array([[decision]]), source)[0] * moves)
@@ -116,9 +111,8 @@ def _events(subject: Subject, witness: Witness, stats: dict[str, Statistics]) ->
     """The model is sampled along the way, and u is taken to be straight between samples."""
     samples = np.linspace(0, 1, 33 if subject.network.neurons <= FEW_NEURONS else 8)
     criterion, head, positions = witness.criterion, subject.head, np.linspace(0, 1, 201)
-    layers = (
-        None if subject.network.is_small else dict.fromkeys([*stats, head.layer])
-    )  # None is compiled already
+    # For a small model, the run of all layers is compiled already.
+    layers = None if subject.network.is_small else dict.fromkeys([*stats, head.layer])
     u = subject.runner.values(blend(witness, samples), layers)
     between = np.array([np.interp(positions, samples, one) for one in np.eye(len(samples))]).T
     changed = {}

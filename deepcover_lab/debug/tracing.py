@@ -30,7 +30,8 @@ class Trace(Activations):
         _ = self.layers  # now, so that a mistake is reported by the call that made it
 
     def __repr__(self) -> str:
-        return f"<Trace of {len(self.layers)} layers: first flip in {self.run_to()!r}{self._outcome}>"
+        flips = f"first flip in {layer!r}" if (layer := self.run_to()) else "no sign flips"
+        return f"<Trace of {len(self.layers)} layers: {flips}{self._outcome}>"
 
     @property
     def _outcome(self) -> str:

@@ -84,14 +84,8 @@ class Changes(NamedTuple):
 
 def _with_model(first: Subject, model: Any) -> Subject:
     """With no labels, since a broken version must open too."""
-    return Subject(
-        model,
-        first.x,
-        scale=first.scale,
-        offset=first.offset,
-        head=first.head.kind,
-        output=first.runner.model.output,
-    )
+    head, output = first.head.kind, first.runner.model.output
+    return Subject(model, first.x, scale=first.scale, offset=first.offset, head=head, output=output)
 
 
 def _check_alike(first: Subject, second: Subject) -> None:

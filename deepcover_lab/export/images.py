@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.suite import Suite, check_suite
 from deepcover_lab.errors import InputError, Option
 from deepcover_lab.network.arrays import Array, is_channels_first
 
@@ -22,12 +22,11 @@ def write_images(suite: Suite, folder: str | Path) -> Path:
 
     A picture's pixels, divided by the index's `pixel_divisor`, are the input. No file is ever replaced.
     """
-    if not isinstance(suite, Suite):
-        raise InputError(f"Pass a suite from generate, measure or load_suite, not a {type(suite).__name__}.")
+    check_suite(suite)
     if not suite.witnesses:
         raise InputError("The suite has no witnesses to write.")
     folder = Path(os.path.expanduser(folder))
-    index = suite.to_frame().head(suite.covered).drop(columns=["status", "covered", "reason"])
+    index = suite.witness_frame()
     files: dict[str, Any]
     if suite.metadata.picture:
         pixels, divisor = _pixels(suite.rows, suite.metadata.picture)
@@ -75,9 +74,8 @@ def _write_new(folder: Path, files: dict[str, Any]) -> None:
         for name, content in files.items():
             with (folder / name).open("xb") as file:
                 if isinstance(content, pd.DataFrame):
-                    _with_inert_text(content).to_csv(
-                        file, index=False, encoding="utf-8-sig", lineterminator="\r\n"
-                    )
+                    table = _with_inert_text(content)
+                    table.to_csv(file, index=False, encoding="utf-8-sig", lineterminator="\r\n")
                 else:
                     Image.fromarray(content).save(file, "PNG")
     except OSError as error:

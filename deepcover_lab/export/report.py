@@ -12,7 +12,7 @@ from string import Template
 
 from deepcover_lab.coverage.mutation.scoring import MutationScore
 from deepcover_lab.coverage.progress import in_stages
-from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.suite import Suite, check_suite
 from deepcover_lab.coverage.summary import percent
 from deepcover_lab.errors import InputError, check_count
 from deepcover_lab.export import drawings
@@ -20,7 +20,7 @@ from deepcover_lab.results import Gap, Uncoverable
 from deepcover_lab.search.task import Named
 from deepcover_lab.views import tables
 from deepcover_lab.views.subject import scaling_text
-from deepcover_lab.views.suite import cards, charts, findings
+from deepcover_lab.views.suite import cards, findings
 from deepcover_lab.views.suite.cells import Cells, by_layers, legend_html, state_name
 
 PAGE = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
@@ -42,7 +42,7 @@ def write_report(
 
     `progress` may be a function of the share that is done. If that raises, or at an interrupt, no file is touched.
     """
-    charts.check_suites([suite])
+    check_suite(suite)
     check_count("witnesses", witnesses, at_least=0)
     if not isinstance(mutation, MutationScore | None):
         raise InputError(f"mutation must be what mutation_score returns, not a {type(mutation).__name__}.")
@@ -120,17 +120,16 @@ def _tested(suite: Suite) -> dict[str, str]:
 
 
 def _left_out(suite: Suite) -> list[str]:
-    options, used = suite.options, {name for total in suite.totals for name in total[:2]}
+    top_k, radius = suite.options.get("top_k"), suite.options.get("radius")
+    used = {name for total in suite.totals for name in total[:2]}
     unused = ", ".join(name for name in suite.metadata.layers if name not in used)
     sentences = {
         "Only a random sample of the pairs was tested.": suite.all_pairs != suite.total,
         f"These layers are in no chosen pair: {unused}.": unused,
-        f"Each decision was paired only with its {options.get('top_k')} strongest conditions.": options.get(
-            "top_k"
-        ),
-        "Only the features named under Settings were paired.": options.get("features"),
+        f"Each decision was paired only with its {top_k} strongest conditions.": top_k,
+        "Only the features named under Settings were paired.": suite.options.get("features"),
         f"It was stopped with {suite.remaining:,} pairs to go.": suite.remaining,
-        f"No search went further than {options.get('radius')} of each value's range.": options.get("radius"),
+        f"No search went further than {radius} of each value's range.": radius,
         "Nothing was searched for or proven: only given inputs count.": suite.kind != "generate",
     }
     return [

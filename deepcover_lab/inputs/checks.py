@@ -28,19 +28,17 @@ def check_accuracy(predictions: Array, y: Array, class_names: tuple[str, ...]) -
         # Renumbering must mend most of the errors, and more of them than luck could.
         if left < errors / 2 and errors - left >= max(ENOUGH_LABELS / 2, classes):
             order = [class_names[label] for label in labels]
-            found += (
-                f", but {1 - left / count:.1%} if its outputs stand for the labels {order}, in that order."
-            )
+            found += f", but {1 - left / count:.1%} if its outputs stand for the labels {order}"
             remedy = "If they do, give the labels as text, with that list as "
-            raise InputError(f"{found} {remedy}", Option("class_names"), f". {AS_IT_IS}")
+            raise InputError(f"{found}, in that order. {remedy}", Option("class_names"), f". {AS_IT_IS}")
     if count >= ENOUGH_LABELS and accuracy < 1 / classes + NEAR_CHANCE * (1 - 1 / classes):
         raise InputError(
             f"{found}, near chance ({1 / classes:.0%}). Likely causes: the wrong scale or offset; labels numbered "
             "or ordered differently from the model's classes (",
-            *(Option("first_label"), ", ", Option("class_names")),
+            Option("first_label"), ", ", Option("class_names"),
             "); inverted pixels or swapped channels; columns in another order; outputs that are costs (",
-            *(Option("head", "lowest"), f"); an untrained model. {AS_IT_IS}"),
-        )
+            Option("head", "lowest"), f"); an untrained model. {AS_IT_IS}",
+        )  # fmt: skip
 
 
 def check_faithful(runner: Runner, x: Array) -> None:
@@ -73,7 +71,8 @@ def _check_column_order(expected: Expectations, found: Array, names: Sequence[st
             f"The columns are not in the order that {expected.layer!r} was adapted to. Where it expects a mean of "
             f"{mean[at]:.4g}, column {name!r} has {found[at]:.4g}, and column {other!r} would fit. Reorder "
             "them, or name them in the model's order with ",
-            *(Option("columns"), "."),
+            Option("columns"),
+            ".",
         )
 
 

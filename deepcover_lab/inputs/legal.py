@@ -29,9 +29,9 @@ class Stated:
 
     @classmethod
     def of(cls, places: Places, value_range: Any, resolution: Any, fixed: Any, categories: Any) -> "Stated":
-        (low, own_low), (high, own_high) = (
-            places.numbers("value_range", e) for e in places.ends(value_range)
-        )
+        lows, highs = places.ends(value_range)
+        low, own_low = places.numbers("value_range", lows)
+        high, own_high = places.numbers("value_range", highs)
         steps, own_steps = places.numbers("resolution", resolution)
         return cls(
             low, high, steps, own_low | own_high, own_steps, places.mask(fixed), places.groups(categories)

@@ -60,7 +60,9 @@ class RawPixels:
             error = DoubtfulScale(
                 f"With this scale the model's accuracy is {accuracy:.2%}, and with another it is "
                 f"{accuracy + gain:.2%}. Pass the scale that it was trained with or, to keep this one, ",
-                *(Option("trust_scale", True), ".", *_listed(choices)),
+                Option("trust_scale", True),
+                ".",
+                *_listed(choices),
             )
             error.choices, error.accuracy = choices, accuracy
             raise error
@@ -72,9 +74,8 @@ class RawPixels:
         choices = [self._together(dict(zip(parts, usual))) for usual in zip(*by_part)]
         if self.y is None:
             return choices
-        scalings = (
-            Scaling.of(c.scale.value, c.offset.value, layout, self.runner.model.dtype) for c in choices
-        )
+        dtype = self.runner.model.dtype
+        scalings = (Scaling.of(choice.scale.value, choice.offset.value, layout, dtype) for choice in choices)
         are_right = (replace(self.runner, scaling=s).predict(x) == self.y[:: self._every] for s in scalings)
         return [choice._replace(accuracy=float(right.mean())) for choice, right in zip(choices, are_right)]
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from deepcover_lab.data.tables import Labels
 from deepcover_lab.errors import InputError, Option
-from deepcover_lab.inputs.labels import NO_LABEL, Head, LabelForm, read_labels
+from deepcover_lab.inputs.label_forms import LabelForm, numbered_labels
+from deepcover_lab.inputs.labels import NO_LABEL, Head
 from deepcover_lab.inputs.samples import Samples
 from deepcover_lab.network.arrays import Array, chunks
 
@@ -53,11 +54,10 @@ class KnownLabels:
     def _by_oracle(self, oracle: Callable[[Any], Any], x: Array) -> Array:
         said = ask_oracle(oracle, self.samples, self.head, x)
         try:
-            return np.asarray(
-                read_labels(said, len(x), self.head, self.class_names, self.form.first_label)[0]
-            )
+            numbers, _, _ = numbered_labels(said, len(x), self.head, self.class_names, self.form.first_label)
         except InputError as error:
             raise InputError(Option("oracle"), " gave labels that cannot be read. ", *error.args) from None
+        return np.asarray(numbers)
 
     def _by_equal_rows(self, x: Array) -> Array:
         keys, numbers, labels = self._index
@@ -97,12 +97,8 @@ def _multipliers(count: int) -> Array:
 def ask_oracle(oracle: Callable[[Any], Any], samples: Samples, head: Head, x: Array) -> Labels:
     """Its labels for these flat rows, as it writes them."""
     if not head.classes:
-        raise InputError(
-            Option("oracle"),
-            " gives true classes, and this model is read as a regressor. See ",
-            Option("head"),
-            ".",
-        )
+        cause = " gives true classes, and this model is read as a regressor. See "
+        raise InputError(Option("oracle"), cause, Option("head"), ".")
     answers = []
     for rows in chunks(x, 2**24):
         said, count = samples.ask("oracle", oracle, x[rows]), len(x[rows])

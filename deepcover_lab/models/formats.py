@@ -49,9 +49,8 @@ def _file(path: str | os.PathLike) -> tuple[Path, bytes]:
     """With its first bytes. A folder has none."""
     file = limits.local_path(path)
     with limits.reading(file):
-        return file, b"" if file.is_dir() else limits.checked_start(
-            file, "Test a smaller model, or load it yourself."
-        )
+        remedy = "Test a smaller model, or load it yourself."
+        return file, b"" if file.is_dir() else limits.checked_start(file, remedy)
 
 
 def _is_pytorch_file(file: Path, start: bytes) -> bool:

@@ -13,6 +13,8 @@ from deepcover_lab.network.arrays import Array, Shape
 from deepcover_lab.network.graph import Edits, Engine, Network
 
 OFF = -np.inf  # as an edit: the neuron's v becomes zero
+WEIGHTS_CHANGED = "The model's weights have changed since this Subject was made. Make a new Subject."
+IN_16_BITS = "The model computes in {}, too coarsely to prove a sign, so it is tested as a float32 copy."
 
 
 class Expectations(NamedTuple):
@@ -38,7 +40,6 @@ class Model(Engine, Protocol):
     output: int | None  # which of several outputs is tested
     loss: str  # that it was trained with, such as "binarycrossentropy"; or empty
     input_shapes: dict[str, Shape]  # this and the rest are set by `build`
-    input_shape: Shape  # of the only input, or of the several joined
     network: Network
     dtype: type[np.floating]
     batch: int  # inputs to run at once
@@ -77,5 +78,5 @@ class Model(Engine, Protocol):
         """A digest of all that decides what the model computes, but not of its names."""
 
     @property
-    def former_fingerprint(self) -> str:
-        """As suites of format 1 hold it. It misses some settings; it is empty where it cannot be told."""
+    def format_1_fingerprint(self) -> str:
+        """It misses some settings, and is empty where it cannot be told."""

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from deepcover_lab.errors import InputError
+from deepcover_lab.models.model import WEIGHTS_CHANGED
 from deepcover_lab.models.onnx import files
 from deepcover_lab.models.onnx.model import TOLERANCE, OnnxModel
 from deepcover_lab.network.arrays import Array, Shape
@@ -41,17 +42,14 @@ class TorchModel(OnnxModel):
 
     def build(self, *shapes: Shape) -> None:
         with _for_inference(self.source):
-            examples, result, self._takes_pairs = self._find_call(shapes)
-            self._examples = examples
-            model = self._export(tuple(example[:1].clone() for example in examples), result)
+            self._examples, result, self._takes_pairs = self._find_call(shapes)
+            model = self._export(tuple(example[:1].clone() for example in self._examples), result)
         self._state = {name: tensor.clone() for name, tensor in _tensors(self.source).items()}
         self._open(model, self._chosen)
-        super().build(*(tuple(example.shape[1:]) or (1,) for example in examples))
+        super().build(*(tuple(example.shape[1:]) or (1,) for example in self._examples))
 
     def _export(self, examples: tuple[Any, ...], result: Any) -> Any:
-        keys = (
-            [str(key) for key in result if result[key] is not None] if isinstance(result, Mapping) else None
-        )
+        keys = [str(k) for k in result if result[k] is not None] if isinstance(result, Mapping) else None
         try:
             with _quietly():
                 names = {"input_names": list(self.declared_shapes), "output_names": keys}
@@ -120,9 +118,7 @@ class TorchModel(OnnxModel):
         if now.keys() != self._state.keys() or not all(
             torch.equal(now[name].to(tensor.device), tensor) for name, tensor in self._state.items()
         ):
-            raise InputError(
-                "The model's weights have changed since this Subject was made. Make a new Subject."
-            )
+            raise InputError(WEIGHTS_CHANGED)
 
 
 def _parameters(module: Any) -> list[str]:

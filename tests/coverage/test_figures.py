@@ -129,7 +129,7 @@ def test_a_suite_names_the_columns_that_could_not_move(model, tmp_path):
     subject = dc.Subject(model, x, columns=["age", "height", "weight", "smoker"], fixed=["age"])
     near = dc.generate(subject, sample=8, path=tmp_path / "run.npz")
     assert near.immovable == dc.load_suite(near.file).immovable == ("age", "smoker")
-    assert "'smoker' could not move" in near.immovable_note
+    assert "Columns 'age', 'smoker' could not move." in near.notes
     assert (
         dc.generate(subject, sample=8, radius=1).immovable == ("age",) and not dc.measure(subject).immovable
     )

@@ -14,7 +14,7 @@ def subject(request):
 def label(subject, x, layer=None, neurons=(), at=None):
     """Calls the Keras layers one by one, with some outputs of `layer` as they are for the input `at`."""
     tensor = subject.runner.scaling(np.stack([x, x if at is None else at])).reshape(
-        2, *subject.runner.model.input_shape
+        2, *subject.layout.parts[0].model_shape
     )
     for step in subject.model.layers:
         tensor = np.array(step(tensor))

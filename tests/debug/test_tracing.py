@@ -127,3 +127,7 @@ def test_a_witness_is_traced(toy):
 def test_a_meaningless_edit_is_refused(toy, feature, to, message):
     with pytest.raises(dc.InputError, match=message):
         dc.trace(toy, 0, 1).what_if(feature, to)
+
+
+def test_a_trace_in_which_no_sign_flips_says_so(subject):
+    assert "layers: no sign flips" in repr(dc.trace(subject, 0, 0))

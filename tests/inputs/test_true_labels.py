@@ -6,7 +6,8 @@ import pytest
 from networks import dense, normal
 
 import deepcover_lab as dc
-from deepcover_lab.inputs.labels import NO_LABEL, LabelForm
+from deepcover_lab.inputs.label_forms import LabelForm
+from deepcover_lab.inputs.labels import NO_LABEL
 
 NAMES = np.array(["apple", "fig", "pear"])
 

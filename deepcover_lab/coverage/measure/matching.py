@@ -105,9 +105,8 @@ class Matcher:
             links, live = self._hopeful(cells, links)
             if not len(links):
                 return
-            cells, links = cells.halved(
-                self._dividing_values(cells.members, self._rng.choice(live), depth), links
-            )
+            values = self._dividing_values(cells.members, self._rng.choice(live), depth)
+            cells, links = cells.halved(values, links)
 
     def _compare(self, first: Array, second: Array) -> None:
         """Closes each open pair that some `first[i]` and `second[i]` cover."""
@@ -117,11 +116,8 @@ class Matcher:
             pair, place = self._first_hits(*met)
             if len(pair):
                 conditions, decisions = self._open
-                self.found.append(
-                    np.column_stack(
-                        [conditions[pair], decisions[pair], first[part][place], second[part][place]]
-                    )
-                )
+                columns = conditions[pair], decisions[pair], first[part][place], second[part][place]
+                self.found.append(np.column_stack(columns))
                 self._set_open(np.delete(conditions, pair), np.delete(decisions, pair))
 
     def _try_both_ways(self, one: Array, other: Array) -> None:
@@ -198,17 +194,16 @@ def clauses_met(
     u2: list[Array],
 ) -> tuple[Array, Array]:
     """(comparisons, features) twice. Each list holds the conditions' side, then the decisions'."""
-    conditions, decisions = (
-        np.all(clause.shows(before.take(table, axis=1), after.take(table, axis=1), known), axis=2)
-        for clause, table, known, before, after in zip(
-            (criterion.condition, criterion.decision), tables, stats, u1, u2
-        )
-    )
+
+    def shown(clause: Clause, side: int) -> Array:
+        before, after = (u[side].take(tables[side], axis=1) for u in (u1, u2))
+        return np.all(clause.shows(before, after, stats[side]), axis=2)
+
+    conditions, decisions = shown(criterion.condition, 0), shown(criterion.decision, 1)
     sizes = feature_sizes(tables[0])
     for size in np.unique(sizes):
-        conditions &= criterion.condition.layer_holds(u1[0], u2[0], layers[0], size)[:, None] | (
-            sizes != size
-        )
+        holds = criterion.condition.layer_holds(u1[0], u2[0], layers[0], size)
+        conditions &= holds[:, None] | (sizes != size)
     return conditions, decisions & criterion.decision.stays_near(u1[1], u2[1], layers[1])[:, None]
 
 

@@ -10,7 +10,7 @@ from deepcover_lab.coverage.choosing import FEWER_PAIRS, Block, PairSelection
 from deepcover_lab.coverage.measure.matching import Cells, Matcher, clauses_met
 from deepcover_lab.coverage.measure.patterns import Patterns, links_for, packed
 from deepcover_lab.coverage.metadata import Metadata, Total
-from deepcover_lab.coverage.progress import Progress, Stopped, in_stages
+from deepcover_lab.coverage.progress import Stages, Stopped, in_stages
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.criteria.changes import Statistics
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
@@ -95,11 +95,8 @@ def compare(
     criterion, selection = as_criterion(criterion), PairSelection(layers, features)
     inputs = [flatten(subject.samples.one(given)) for given in (x1, x2)]
     x, index = np.stack(inputs), np.array([subject.samples.index_of(given) for given in (x1, x2)])
-    ranges = (
-        subject.profile.ranges
-        if criterion.needs_reference and reference is None
-        else _ranges(subject, reference)
-    )
+    is_own_reference = criterion.needs_reference and reference is None
+    ranges = subject.profile.ranges if is_own_reference else _ranges(subject, reference)
     stats, u = _exactly(subject, ranges), subject.values(x)
     blocks, witnesses = list(selection.blocks(subject, criterion)), []
     for block in blocks:
@@ -133,28 +130,20 @@ def _ranges(subject: Subject, reference: Any, reach: Callable[[float], object] =
 
 def _exactly(subject: Subject, ranges: Ranges) -> dict[str, Statistics]:
     """Given inputs are judged as they are, with no allowance for noise."""
-    zeros = {
-        name: np.broadcast_to(np.float32(0), layer.size) for name, layer in subject.network.layers.items()
-    }
+    zeros = {name: np.broadcast_to(np.float32(0), subject.layer(name).size) for name in subject.layers}
     return {name: Statistics(*ranges.get(name, (zero, zero)), zero, zero) for name, zero in zeros.items()}
 
 
 def _first_pass(
-    subject: Subject, blocks: list[Block], progress: Progress
+    subject: Subject, blocks: list[Block], work: Stages
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """The packed signs of the conditions' layers, and the values of the small layers."""
-    count = len(subject.samples.x)
+    count, dtype = len(subject.samples.x), subject.runner.model.dtype
     sizes = {name: subject.layer(name).size for block in blocks for name in block.layers}
-    signs = {
-        block.layers[0]: np.empty((count, -(-block.conditions.size // 64)), np.uint64) for block in blocks
-    }
-    kept = {
-        name: np.empty((count, size), subject.runner.model.dtype)
-        for name, size in sizes.items()
-        if size <= KEPT_NEURONS
-    }
+    signs = {b.layers[0]: np.empty((count, -(-b.conditions.size // 64)), np.uint64) for b in blocks}
+    kept = {name: np.empty((count, size), dtype) for name, size in sizes.items() if size <= KEPT_NEURONS}
     for rows, values in subject.runner.batches(subject.samples.x, signs | kept):
-        progress.reach(rows.start / count)
+        work.reach(rows.start / count)
         for name in signs:
             signs[name][rows] = packed(values[name] >= 0)
         for name in kept:
@@ -169,7 +158,7 @@ def _matches(
     stats: Mapping[str, Statistics],
     patterns: Patterns,
     kept: dict[str, Array],
-    progress: Progress,
+    work: Stages,
 ) -> Array:
     """Rows of (condition, decision, first input, second input)."""
     layer, table = subject.layer(block.layers[0]), block.conditions.table
@@ -177,7 +166,7 @@ def _matches(
     u = {name: kept[name] if name in kept else LazyValues(subject, name) for name in block.layers}
     allowance = criterion.condition.allowance(layer, feature_sizes(table))
     for share, links in links_for(patterns, table, allowance):
-        progress.reach(share)
+        work.reach(share)
         if not len(links):
             continue
         if block.wiring.total > MAX_OPEN_PAIRS:
@@ -187,7 +176,7 @@ def _matches(
                 *FEWER_PAIRS,
             )
         linked, links = cells.only(links)
-        matcher = matcher or Matcher(block, criterion, subject.network.layers, stats, u, progress.reach)
+        matcher = matcher or Matcher(block, criterion, subject.network.layers, stats, u, work.reach)
         matcher.follow(linked, links)
         if matcher.is_done:
             break

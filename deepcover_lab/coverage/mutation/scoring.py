@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from deepcover_lab.coverage.mutation.mutants import Mutant, draw_mutants
-from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.suite import Suite, check_suite
 from deepcover_lab.coverage.summary import percent
 from deepcover_lab.coverage.sweep.run import SHOW_EVERY_S, next_time
 from deepcover_lab.errors import InputError, Option, check_count
@@ -94,9 +94,8 @@ def mutation_score(
 
     def so_far() -> MutationScore:
         caught = np.array([both for _, both in tried], bool).reshape(-1, 2)
-        return MutationScore(
-            [mutant for mutant, _ in tried], caught, len(own.x), len(plain.x), len(tried) == mutants
-        )
+        done = [mutant for mutant, _ in tried]
+        return MutationScore(done, caught, len(own.x), len(plain.x), len(done) == mutants)
 
     next_show = 0.0
     with contextlib.suppress(KeyboardInterrupt), progress_bar(progress, "Faults", "mutants", mutants) as bar:
@@ -129,10 +128,12 @@ class Tests(NamedTuple):
 def _catches(sets: Sequence[Tests], faulty: Runner, cancelled: Callable[[], bool]) -> list[bool]:
     """For each set. They share each batch, since a model runs a whole one however few inputs it gets."""
     caught, done = [False] * len(sets), 0
-    while (
-        left := [n for n, tests in enumerate(sets) if not caught[n] and done < len(tests.x)]
-    ) and not cancelled():
-        rows = slice(done, done := done + max(1, faulty.model.batch // len(left)))
+    while not cancelled():
+        left = [n for n, tests in enumerate(sets) if not caught[n] and done < len(tests.x)]
+        if not left:
+            break
+        rows = slice(done, done + max(1, faulty.model.batch // len(left)))
+        done = rows.stop
         parts = [sets[n].x[rows] for n in left]
         u = faulty.values(np.concatenate(parts), [faulty.head.layer])[faulty.head.layer]
         for n, labels in zip(left, np.split(faulty.head.labels(u), np.cumsum([*map(len, parts)]))):
@@ -141,8 +142,7 @@ def _catches(sets: Sequence[Tests], faulty: Runner, cancelled: Callable[[], bool
 
 
 def _test_sets(subject: Subject, suite: Suite, rng: np.random.Generator) -> tuple[Tests, Tests]:
-    if not isinstance(suite, Suite):
-        raise InputError(f"Pass a suite from generate, measure or load_suite, not a {type(suite).__name__}.")
+    check_suite(suite)
     if not subject.head.classes:
         raise InputError("A mutant is caught by a wrong label, and a regressor has no labels.")
     suite = suite.confirmed_on(subject)

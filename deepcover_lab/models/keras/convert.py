@@ -18,65 +18,20 @@ from deepcover_lab.network.ops import Activation, Curve, Dense, Linear, Lookup, 
 
 _IDLE_AT_INFERENCE = ("Dropout", "Gaussian", "Random", "RandAugment", "AugMix", "CutMix", "MixUp", "Activity")
 _MOVING_LAYERS = (
-    "ZeroPadding",
-    "Cropping",
-    "Permute",
-    "Concatenate",
-    "RepeatVector",
-    "Flatten",
-    "UpSampling",
-)
+    "ZeroPadding", "Cropping", "Permute", "Concatenate", "RepeatVector", "Flatten", "UpSampling",
+)  # fmt: skip
 _MOVING_OPERATIONS = [
-    "GetItem",
-    "Take",
-    "Transpose",
-    "Swapaxes",
-    "Moveaxis",
-    "Concatenate",
-    "Stack",
-    "Unstack",
-    "Split",
-    "Pad",
-    "Flip",
-    "Roll",
-    "Tile",
-    "Repeat",
-    "BroadcastTo",
-    "ExtractPatches",
-]
+    "GetItem", "Take", "Transpose", "Swapaxes", "Moveaxis", "Concatenate", "Stack", "Unstack", "Split",
+    "Pad", "Flip", "Roll", "Tile", "Repeat", "BroadcastTo", "ExtractPatches",
+]  # fmt: skip
 _VALUE_BY_VALUE = [
-    "Add",
-    "Subtract",
-    "Average",
-    "Negative",
-    "Multiply",
-    "Divide",
-    "TrueDivide",
-    "Maximum",
-    "Minimum",
-    "Abs",
-    "Absolute",
-    "Clip",
-    "Exp",
-    "Log",
-    "Log1p",
-    "Power",
-    "Square",
-    "Sqrt",
-    "Rsqrt",
-    "Sin",
-    "Cos",
-    "Erf",
-    "Round",
-    "Cast",
-]
+    "Add", "Subtract", "Average", "Negative", "Multiply", "Divide", "TrueDivide", "Maximum", "Minimum",
+    "Abs", "Absolute", "Clip", "Exp", "Log", "Log1p", "Power", "Square", "Sqrt", "Rsqrt", "Sin", "Cos",
+    "Erf", "Round", "Cast",
+]  # fmt: skip
 _STANDARDISING = (
-    "LayerNormalization",
-    "RMSNormalization",
-    "UnitNormalization",
-    "GroupNormalization",
-    "Softmax",
-)
+    "LayerNormalization", "RMSNormalization", "UnitNormalization", "GroupNormalization", "Softmax",
+)  # fmt: skip
 _LONGEST_SQUARED = 4096  # an axis for which a square matrix is still small
 
 
@@ -97,9 +52,8 @@ def convert(program: Program, weights: Weights) -> tuple[Network, dict[int, int]
         channels_first = getattr(step.op, "data_format", None) == "channels_first" or channels_first
         for output in step.outputs:
             feeding = inputs
-            for op in (_lookup(step, program, weights) if inputs[0] in unweighted else None) or _ops(
-                step, program, output, weights
-            ):
+            lookup = _lookup(step, program, weights) if inputs[0] in unweighted else []
+            for op in lookup or _ops(step, program, output, weights):
                 nodes[len(nodes) + 1] = Node(step.name, op, feeding)
                 if type(op) is Linear and unweighted.issuperset(feeding):
                     unweighted.add(len(nodes))
@@ -119,10 +73,8 @@ def _lookup(step: Step, program: Program, weights: Weights) -> list[Op]:
         return [Lookup(weights(step.op.embeddings))]
     if step.kind == "CategoryEncoding" and len(step.inputs) == 1:
         tokens = step.op.num_tokens
-        if (
-            program.size(step.outputs[0]) == program.size(step.inputs[0]) * tokens
-            and tokens <= _LONGEST_SQUARED
-        ):
+        is_one_hot = program.size(step.outputs[0]) == program.size(step.inputs[0]) * tokens
+        if is_one_hot and tokens <= _LONGEST_SQUARED:
             return [Lookup(np.eye(tokens, dtype=np.float32))]
     return []
 
@@ -151,9 +103,8 @@ def _ops(step: Step, program: Program, output: int, weights: Weights) -> list[Op
     shape, op = tuple(program.specs[output].shape), step.op
     if step.activation:
         return [_activation(step, shape, weights)]
-    if (step.keeps_values and getattr(op, "data_format", None) != "channels_first") or _casts_ids(
-        step, program
-    ):
+    keeps_order = step.keeps_values and getattr(op, "data_format", None) != "channels_first"
+    if keeps_order or _casts_ids(step, program):
         return []
     ops = None
     if is_built_in(op) and not getattr(op, "quantization_mode", None):
@@ -171,19 +122,14 @@ def _casts_ids(step: Step, program: Program) -> bool:
     """Is it a cast that changes nothing, since its values are whole or are only ever looked up?"""
 
     def is_looked_up(tensor: int) -> bool:
-        return all(
-            reader.kind in ("Embedding", "CategoryEncoding", "NotEqual")
-            or (
-                (
-                    reader.keeps_values
-                    and reader.kind not in CASTS
-                    or reader.kind in ("Add", *_MOVING_OPERATIONS)
-                )
-                and all(map(is_looked_up, reader.outputs))
-            )
-            for reader in program.steps
-            if tensor in reader.inputs
-        )
+        return all(looks_up(reader) for reader in program.steps if tensor in reader.inputs)
+
+    def looks_up(reader: Step) -> bool:
+        if reader.kind in ("Embedding", "CategoryEncoding", "NotEqual"):
+            return True
+        only_reshapes = reader.keeps_values and reader.kind not in CASTS
+        passes_on = only_reshapes or reader.kind in ("Add", *_MOVING_OPERATIONS)
+        return passes_on and all(map(is_looked_up, reader.outputs))
 
     if step.kind not in CASTS or not keras.backend.is_int_dtype(step.op.dtype):
         return False

@@ -14,14 +14,8 @@ from deepcover_lab.network.graph import Network
 from deepcover_lab.network.ops import Linear
 
 _READS_IDS = (
-    "Embedding",
-    "CategoryEncoding",
-    "IntegerLookup",
-    "Hashing",
-    "HashedCrossing",
-    "OneHot",
-    "MultiHot",
-)
+    "Embedding", "CategoryEncoding", "IntegerLookup", "Hashing", "HashedCrossing", "OneHot", "MultiHot",
+)  # fmt: skip
 _SCALERS = ("Rescaling", "Normalization", "BatchNormalization", "Multiply", "Divide", "TrueDivide")
 
 
@@ -92,9 +86,7 @@ def weight_roles(program: Program) -> dict[str, tuple[Any, WeightRole]]:
             path = f"{step.name}/{variable.name}"
             while path in roles:
                 path += "'"
-            layer = (
-                next(fed[t] for t in step.outputs if t in fed) if step is not program.steps[-1] else step.name
-            )
+            layer = step.name if step is program.steps[-1] else next(fed[t] for t in step.outputs if t in fed)
             roles[path] = variable, _role(step, variable, layer, program)
     return roles
 

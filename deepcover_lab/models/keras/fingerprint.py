@@ -20,18 +20,12 @@ from deepcover_lab.network.arrays import Array
 
 _IGNORED = ("name", "trainable", "seed", "dtype", "initializer", "regularizer", "constraint")
 _DESCRIBED_APART = ("layer", "backward_layer", "layers", "cell", "cells", "function", "arguments", "mask")
+_HOLDING_CODE = ("activation", "function", "arguments")
 _LIBRARIES = {"keras", "jax", "jaxlib", "numpy", "scipy", "tensorflow", "torch", *sys.stdlib_module_names}
 _TAKEN_APART_ANEW = {
-    "TimeDistributed",
-    "SpectralNormalization",
-    "RandomCrop",
-    "Cast",
-    "Squeeze",
-    "ExpandDims",
-    "Copy",
-    "Maximum",
-    "custom",
-}
+    "TimeDistributed", "SpectralNormalization", "RandomCrop", "Cast", "Squeeze", "ExpandDims", "Copy",
+    "Maximum", "custom",
+}  # fmt: skip
 _DEEPEST = 4  # objects within objects
 
 
@@ -129,13 +123,7 @@ class _Describer:
         if hasattr(value, "__wrapped__") and not _is_library(value):
             return self(value.__wrapped__)
         if isinstance(value, type) and not _is_library(value):
-            return self(
-                {
-                    name: part
-                    for name, part in vars(value).items()
-                    if not name.startswith("__") or callable(part)
-                }
-            )
+            return self({k: v for k, v in vars(value).items() if not k.startswith("__") or callable(v)})
         return getattr(value, "__name__", None) or self._object(value, ["__call__"])
 
     def _graph(self, model: Any) -> Any:
@@ -144,27 +132,18 @@ class _Describer:
         calls = private.calls_in_order(model)
         for tensor in (*model.inputs, *(tensor for node in calls for tensor in node.outputs)):
             self.tensors.setdefault(id(tensor), len(self.tensors))
-        return self(
-            [[(node.operation, node.arguments.args, node.arguments.kwargs) for node in calls], model.outputs]
-        )
+        steps = [(node.operation, node.arguments.args, node.arguments.kwargs) for node in calls]
+        return self([steps, model.outputs])
 
     def _layer(self, layer: Any) -> Any:
         parts = [layer.compute_dtype, layer.weights]
         if not is_built_in(layer):
             parts.append(self._members(layer, ["call", "__call__", "compute_mask"]))
-        if base := next(
-            (k for k in type(layer).__mro__ if is_built_in(k) and k not in keras.Model.__mro__), None
-        ):
-            config = {
-                k: v
-                for k, v in _config(layer).items()
-                if k not in _DESCRIBED_APART and not k.endswith(_IGNORED)
-            }
-            code = {
-                k: v
-                for k, v in vars(layer).items()
-                if k.endswith(("activation", "function", "arguments")) or k == "mask"
-            }
+        built_in = (kind for kind in type(layer).__mro__ if is_built_in(kind))
+        if base := next((kind for kind in built_in if kind not in keras.Model.__mro__), None):
+            settings = _config(layer).items()
+            config = {k: v for k, v in settings if k not in _DESCRIBED_APART and not k.endswith(_IGNORED)}
+            code = {k: v for k, v in vars(layer).items() if k.endswith(_HOLDING_CODE) or k == "mask"}
             parts += [base.__name__, config | code, private.all_layers(layer)[1:]]
         return self(parts)
 
@@ -202,10 +181,8 @@ class _Describer:
         members: dict[str, Any] = {}
         waiting, written = list(methods), set()
         for name in waiting:
-            found = [
-                getattr(part, "fget", getattr(part, "__func__", part))
-                for part in (k[name] for k in own if name in k)
-            ]
+            defined = (members_of[name] for members_of in own if name in members_of)
+            found = [getattr(part, "fget", getattr(part, "__func__", part)) for part in defined]
             for function in (part for part in found if isinstance(part, types.FunctionType)):
                 waiting += [other for other in _names_in(function) if other not in waiting]
                 written |= {i.argval for i in dis.get_instructions(function) if i.opname == "STORE_ATTR"}

@@ -21,12 +21,14 @@ from deepcover_lab.models.keras.program import to_numpy
 from deepcover_lab.models.keras.running import KerasPass
 from deepcover_lab.models.keras.steps import Blueprint
 from deepcover_lab.models.keras.twins import Float32Copies
+from deepcover_lab.models.model import IN_16_BITS, WEIGHTS_CHANGED
 from deepcover_lab.models.outputs import chosen_output, for_output
 from deepcover_lab.network.arrays import Array, Shape
 from deepcover_lab.network.graph import Edits
 
 EXACT_IN_FLOAT32 = 2**24
 TIE = 1e-5  # logits nearer than this may give the same probability
+NO_FLOAT64 = "The model is float64, but JAX computes it in float32 unless JAX_ENABLE_X64=1 is set."
 
 
 class KerasModel:
@@ -43,7 +45,6 @@ class KerasModel:
 
     def build(self, *shapes: Shape) -> None:
         self.input_shapes = dict(zip(self.declared_shapes, shapes))
-        self.input_shape = shapes[0] if len(shapes) == 1 else (sum(map(math.prod, shapes)),)
         self._values = {id(variable): np.array(to_numpy(variable)) for variable in self.source.weights}
         self._check_weights()
         self._take_apart(Blueprint(self._interface, shapes, self._interface.dtypes, self.output or 0))
@@ -60,14 +61,13 @@ class KerasModel:
         self.dtype: type[np.floating] = np.float64 if needs_float64 else np.float32
         self.batch = self._executor.batch
         self.opaque = expectations.opaque_layers(program, self.source.weights)
-        self.notes = self._notes()
+        half = blueprint.copies.replaced
+        self.notes = (IN_16_BITS.format(half),) * bool(half) + (NO_FLOAT64,) * self._loses_precision
         self._roles = expectations.weight_roles(program)
         self.weights = {path: self._weight(variable) for path, (variable, _) in self._roles.items()}
         self.weight_roles = {path: role for path, (_, role) in self._roles.items()}
-        self._steps, self._settings = (
-            fingerprint.of_steps(program, self.source),
-            fingerprint.of_settings(self.source),
-        )
+        self._steps = fingerprint.of_steps(program, self.source)
+        self._settings = fingerprint.of_settings(self.source)
 
     def _take_apart(self, blueprint: Blueprint) -> None:
         self._executor = faithful.executor(blueprint)
@@ -81,20 +81,8 @@ class KerasModel:
             for tensor, name in enumerate(self.input_shapes)
         }
 
-    def _notes(self) -> tuple[str, ...]:
-        notes = []
-        if half := self._executor.blueprint.copies.replaced:
-            notes.append(
-                f"The model computes in {half}, too coarsely to prove a sign, so it is tested as a float32 copy."
-            )
-        if self._falls_short:
-            notes.append(
-                "The model is float64, but JAX computes it in float32 unless JAX_ENABLE_X64=1 is set."
-            )
-        return tuple(notes)
-
     @property
-    def _falls_short(self) -> bool:
+    def _loses_precision(self) -> bool:
         return lacks_float64() and self._executor.wants_float64
 
     def for_output(self, given: Any) -> Any:
@@ -109,13 +97,10 @@ class KerasModel:
         return self._executor.forward(x, layers, edits)
 
     def top_output(self, u: Array) -> Array:
-        top, activation = u.argmax(axis=1), self.network.layers[self.network.output].activation
-        if activation == "linear":
+        top, last = u.argmax(axis=1), self.network.layers[self.network.output]
+        if last.activation == "linear":
             return top
-        keeps_order = (
-            activation in ("softmax", "log_softmax")
-            and len(self.network.layers[self.network.output].shape) == 1
-        )
+        keeps_order = last.activation in ("softmax", "log_softmax") and len(last.shape) == 1
         may_tie = (u >= u.max(axis=1, keepdims=True) - TIE).sum(axis=1) > 1 if keeps_order else top >= 0
         if may_tie.any():
             top[may_tie] = self._executor.activate(u[may_tie]).argmax(axis=1)
@@ -129,7 +114,7 @@ class KerasModel:
 
     def check_faithful(self, x: Array) -> None:
         faithful.check(self._executor, x if self.network.is_small else x[[0, -1]])
-        if self._falls_short:
+        if self._loses_precision:
             faithful.check_float32_suffices(self._executor, x)
 
     def check_unchanged(self) -> None:
@@ -137,9 +122,7 @@ class KerasModel:
         if [*map(id, weights)] != [*self._values] or not all(
             np.array_equal(to_numpy(variable), self._values[id(variable)]) for variable in weights
         ):
-            raise InputError(
-                "The model's weights have changed since this Subject was made. Make a new Subject."
-            )
+            raise InputError(WEIGHTS_CHANGED)
         if (settings := fingerprint.of_settings(self.source)) != self._settings:
             program = replace(self._executor.blueprint, copies=Float32Copies()).program()
             if fingerprint.of_steps(program, self.source) != self._steps:
@@ -150,12 +133,11 @@ class KerasModel:
 
     @cached_property
     def fingerprint(self) -> str:
-        return fingerprint.digest(
-            (self._steps, self._executor.blueprint.copies.replaced), self._values.values()
-        )
+        description = self._steps, self._executor.blueprint.copies.replaced
+        return fingerprint.digest(description, self._values.values())
 
     @cached_property
-    def former_fingerprint(self) -> str:
+    def format_1_fingerprint(self) -> str:
         program = replace(self._executor.blueprint, closed=None).program()
         return fingerprint.of_format_1(program, self.source, self._values.values())
 

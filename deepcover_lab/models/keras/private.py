@@ -70,14 +70,8 @@ def in_float32(twin: Any) -> None:
 def operations() -> dict[str, type]:
     """The classes behind `keras.ops`, and behind operators on symbolic tensors."""
     modules = [
-        "ops.core",
-        "ops.image",
-        "ops.linalg",
-        "ops.math",
-        "ops.nn",
-        "ops.numpy",
-        "activations.activations",
-    ]
+        "ops.core", "ops.image", "ops.linalg", "ops.math", "ops.nn", "ops.numpy", "activations.activations",
+    ]  # fmt: skip
     names = (vars(importlib.import_module(f"keras.src.{module}")).items() for module in modules)
     return {
         name: kind

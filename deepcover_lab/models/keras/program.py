@@ -22,16 +22,9 @@ _WITH_NEURONS_INSIDE = (
     keras.layers.Attention,
 )
 _CASTING = (
-    "Dense",
-    "Conv",
-    "Rescaling",
-    "Normalization",
-    "BatchNormalization",
-    "Resizing",
-    "Random",
-    "TrueDivide",
+    "Dense", "Conv", "Rescaling", "Normalization", "BatchNormalization", "Resizing", "Random", "TrueDivide",
     "Divide",
-)
+)  # fmt: skip
 CASTS = ("Cast", "ConvertToTensor")
 
 
@@ -92,10 +85,8 @@ class Step:
 
     @property
     def variables(self) -> list[Any]:
-        given = [
-            part for part in keras.tree.flatten((self.args, self.kwargs)) if isinstance(part, keras.Variable)
-        ]
-        return [*getattr(self.op, "weights", ()), *given]
+        arguments = keras.tree.flatten((self.args, self.kwargs))
+        return [*getattr(self.op, "weights", ()), *(x for x in arguments if isinstance(x, keras.Variable))]
 
     def arguments(self, tensors: Mapping[int, Any]) -> tuple[Any, Any]:
         args, kwargs = filled((self.args, self.kwargs), tensors)

@@ -1,6 +1,7 @@
 """What Keras can tell of a call without its values."""
 
 import contextlib
+import re
 from collections.abc import Callable, Container, Iterator
 from numbers import Real
 from typing import Any
@@ -79,9 +80,7 @@ def calls_behind(outputs: Any, known: Container[int]) -> list[Any]:
 
 
 def cannot_run(name: str, error: Exception) -> InputError:
-    cause = (
-        str(error).strip().partition("Arguments received")[0].replace("\x1b[1m", "").replace("\x1b[0m", "")
-    )
+    cause = re.sub(r"\x1b\[[01]m", "", str(error).partition("Arguments received")[0])  # Keras prints bold
     return InputError(
         f"Keras cannot run {name!r} on these inputs. ({type(error).__name__}: {' '.join(cause.split())[:300]})"
     )

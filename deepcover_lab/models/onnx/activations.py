@@ -80,9 +80,8 @@ def _single(step: Step, graph: Graph) -> Neurons | None:
 
 def clip_limits(step: Step, graph: Graph) -> tuple[float, float]:
     """A limit that stands for none, as the largest float does, is infinite."""
-    low, high = (
-        np.asarray(graph.setting(step, *x)).item() for x in ((1, "min", -math.inf), (2, "max", math.inf))
-    )
+    low = np.asarray(graph.setting(step, 1, "min", -math.inf)).item()
+    high = np.asarray(graph.setting(step, 2, "max", math.inf)).item()
     return -math.inf if low < -1e38 else float(low), math.inf if high > 1e38 else float(high)
 
 
@@ -96,20 +95,16 @@ def _activation(step: Step, graph: Graph) -> tuple[str, Op] | None:
         case "LeakyRelu":
             return "leaky_relu", Activation(step.get("alpha", 0.01))
         case "PRelu":
-            return "prelu", Activation(
-                np.broadcast_to(graph.setting(step, 1, ""), graph.shape(step.name)).ravel()
-            )
+            slopes = np.broadcast_to(graph.setting(step, 1, ""), graph.shape(step.name))
+            return "prelu", Activation(slopes.ravel())
         case "Clip":  # it may also keep the input in bounds, or a divisor from zero
             low, high = clip_limits(step, graph)
             if not any(other.kind in operators.WITH_KERNELS for other in before(graph.steps, [step.name])):
                 return None
             if low == 0 < high:
                 return "relu6" if high == 6 else "relu", Activation(cap=high)
-            return (
-                smooth("hard_tanh", "clip", 1, 0, low, high)
-                if -math.inf < low < 0 < high < math.inf
-                else None
-            )
+            is_around_zero = -math.inf < low < 0 < high < math.inf
+            return smooth("hard_tanh", "clip", 1, 0, low, high) if is_around_zero else None
         case "ThresholdedRelu":
             return smooth("threshold", "threshold", step.get("alpha", 1.0))
         case "HardSigmoid":

@@ -12,8 +12,8 @@ from deepcover_lab.models.onnx import operators
 from deepcover_lab.models.onnx.graph import Graph, Step
 
 _PER_EXAMPLE = {
-    *(*operators.RESHAPES, *operators.WINDOWS, "BatchNormalization", "LRN", "DepthToSpace", "SpaceToDepth")
-}
+    *operators.RESHAPES, *operators.WINDOWS, "BatchNormalization", "LRN", "DepthToSpace", "SpaceToDepth",
+}  # fmt: skip
 _ALONG_AXES = {*operators.REDUCTIONS, *operators.SOFTMAXES, *operators.STANDARDISERS}
 
 

@@ -59,9 +59,8 @@ def _with_channels_first(graph: Graph) -> set[str]:
     for step in graph.steps:
         rank = len(graph.shape(step.name))
         follows = any(name in found and len(graph.shape(name)) == rank for name in step.inputs)
-        if step.kind in operators.WINDOWS or (
-            follows and step.kind not in ("Transpose", "Reshape", "MatMul")
-        ):
+        keeps_layout = follows and step.kind not in ("Transpose", "Reshape", "MatMul")
+        if keeps_layout or step.kind in operators.WINDOWS:
             found.update(step.outputs)
     return found
 
@@ -74,9 +73,8 @@ def _convert_step(step: Step, operands: list[Any], graph: Graph, builder: Builde
     if kind in operators.RESHAPES | operators.COPIES and is_first_alone:
         views = [x]
     elif kind == "Gather" and not isinstance(x, View) and step.get("axis", 0) == 0:
-        views = [
-            builder.add(Lookup(x.astype(builder.dtype).reshape(len(x), -1)), rest, graph.shape(step.name))
-        ]
+        table = x.astype(builder.dtype).reshape(len(x), -1)
+        views = [builder.add(Lookup(table), rest, graph.shape(step.name))]
     elif kind == "Concat" or kind in operators.MOVES:
         views = _moves(step, operands, graph, builder)
     elif kind in operators.VALUE_BY_VALUE:
@@ -85,9 +83,8 @@ def _convert_step(step: Step, operands: list[Any], graph: Graph, builder: Builde
         views = [product(step, operands, builder)]
     elif is_first_alone:
         views = [_of_one_tensor(step, x, rest, graph, builder)]
-    if None in views or any(
-        graph.readers[name] or name == graph.output for name in step.outputs[len(views) :]
-    ):
+    unmade = step.outputs[len(views) :]
+    if None in views or any(graph.readers[name] or name == graph.output for name in unmade):
         raise InputError(
             f"The operator {kind} (at {step.name!r}) is not supported in this form. Its weights, shapes and "
             "indices must not depend on the input's values, and only its first output may be used."
@@ -100,23 +97,18 @@ def _moves(step: Step, operands: list[Any], graph: Graph, builder: Builder) -> l
     data = [name for n, name in enumerate(step.inputs) if name and n in operators.MOVES.get(step.kind, [n])]
     given = dict(zip(filter(None, step.inputs), operands))
     views = {name: x for name, x in given.items() if isinstance(x, View)}
-    if set(views) - set(data):
+    if set(views) - set(data) or step.get("reduction", "none") != "none":
         return [None]
-    blank = given | {
-        name: np.zeros(x.shape) if name in views else x.astype(float) for name in data for x in [given[name]]
-    }
+    blank = given | {n: np.zeros(given[n].shape) if n in views else given[n].astype(float) for n in data}
     session = Session(graph.opset, [step], blank, step.outputs)
     fills = session(blank)
-    sources = [
-        [
-            View(x.tensor, np.rint(out - fill).astype(np.int32) - 1, x.is_sole)
-            for out, fill in zip(outputs, fills)
-        ]
-        for name, x in views.items()
-        for outputs in [session(blank | {name: x.places + 1.0})]
-    ]
-    if step.get("reduction", "none") != "none":
-        return [None]
+
+    def followed(name: str, x: View) -> list[View]:
+        outputs = session(blank | {name: x.places + 1.0})
+        places = (np.rint(output - fill).astype(np.int32) - 1 for output, fill in zip(outputs, fills))
+        return [View(x.tensor, part, x.is_sole) for part in places]
+
+    sources = [followed(name, x) for name, x in views.items()]
     return [
         parts[0]
         if len(parts) == 1 and (parts[0].places >= 0).all()
@@ -193,10 +185,8 @@ def _of_one_tensor(
     if kind in operators.SOFTMAXES:
         op = (Softmax if kind == "Softmax" else LogSoftmax)(count, width)
         return moved(builder.add(op, [rows], turned.shape), np.moveaxis, last, axes)
-    standard = builder.add(
-        StandardiseRows(count, width, epsilon, kind != "RMSNormalization"), [rows], x.shape
-    )
-    return builder.affine(standard, *constants)
+    standardise = StandardiseRows(count, width, epsilon, kind != "RMSNormalization")
+    return builder.affine(builder.add(standardise, [rows], x.shape), *constants)
 
 
 def _reduced(kind: str, rows: View, builder: Builder) -> View:

@@ -60,9 +60,8 @@ def id_positions(network: Network, size: int) -> Array:
         return np.zeros(0, int)
     tensors = network.forward(np.zeros((1, size), np.float32), [network.output]).tensors
     wiring = Pass(network, tensors, dict.fromkeys(network.nodes))
-    return np.flatnonzero(
-        wiring.pull_tensors({tensor: uneven(np.ones_like(tensors[tensor])) for tensor in ids})
-    )
+    seeds = {tensor: uneven(np.ones_like(tensors[tensor])) for tensor in ids}
+    return np.flatnonzero(wiring.pull_tensors(seeds))
 
 
 def expectations(graph: Graph, name: str, reads_ids: bool) -> Expectations:
@@ -76,9 +75,8 @@ def expectations(graph: Graph, name: str, reads_ids: bool) -> Expectations:
     telling = next((step.kind for step in later if step.kind in _TELLING), "")
     is_table = reads_ids and first.kind == "Gather" and first.inputs[0] in graph.constants
     is_scaler = telling in _SCALERS or graph.samples[name].dtype == np.uint8
-    return Expectations(
-        first.name, is_scaler, reads_ids, graph.shape(first.inputs[0])[0] if is_table else None
-    )
+    vocabulary = graph.shape(first.inputs[0])[0] if is_table else None
+    return Expectations(first.name, is_scaler, reads_ids, vocabulary)
 
 
 def attention(graph: Graph, activations: set[Step]) -> dict[str, float]:
@@ -97,9 +95,10 @@ def attention(graph: Graph, activations: set[Step]) -> dict[str, float]:
             downs = [reader for name in step.outputs for reader in graph.readers[name]]
             for other in set(ups if upstream else downs) - seen - activations:
                 seen.add(other)
-                (found.add if other.kind in operators.WITH_KERNELS and weights(other) else waiting.append)(
-                    other
-                )
+                if other.kind in operators.WITH_KERNELS and weights(other):
+                    found.add(other)
+                else:
+                    waiting.append(other)
         return found
 
     shares, total = {}, sum(map(weights, graph.steps)) or 1

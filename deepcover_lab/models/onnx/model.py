@@ -15,6 +15,7 @@ import numpy as np
 from deepcover_lab import limits
 from deepcover_lab.errors import InputError
 from deepcover_lab.models import outputs
+from deepcover_lab.models.model import IN_16_BITS
 from deepcover_lab.models.onnx import files, interface, stages, weights
 from deepcover_lab.models.onnx.activations import find_layers
 from deepcover_lab.models.onnx.batching import for_any_batch
@@ -34,7 +35,7 @@ _CANNOT_CONVERT = "holds a graph that cannot be read. Check it with onnx.checker
 class OnnxModel:
     """A `Model`, from the path of a file or from an `onnx.ModelProto`."""
 
-    loss = former_fingerprint = ""
+    loss = format_1_fingerprint = ""
 
     def __init__(self, source: Any, output: str | int | None) -> None:
         self.source, from_file = source, isinstance(source, str | os.PathLike)
@@ -53,29 +54,25 @@ class OnnxModel:
         self._opset, self._end = files.opset_of(model), self._output_names[self.output or 0]
         with limits.reading(self._file, _CANNOT_CONVERT):
             self._inputs = interface.inputs_of(model.graph, self.output or 0)
-            self._steps, self._constants = (
-                before(steps_of(model.graph), [self._end]),
-                constants_of(model.graph),
-            )
+            self._steps = before(steps_of(model.graph), [self._end])
+            self._constants = constants_of(model.graph)
         self.declared_shapes: dict[str, Any] = {name: given.shape for name, given in self._inputs.items()}
         is_half = any(tensor.data_type in HALF_PRECISION for tensor in model.graph.initializer)
-        self.notes: tuple[str, ...] = ("tested as a float32 copy",) * is_half
+        self.notes: tuple[str, ...] = (IN_16_BITS.format("half precision"),) * is_half
 
     def build(self, *shapes: Shape) -> None:
         self.input_shapes = dict(zip(self._inputs, shapes))
         size = sum(map(math.prod, shapes))
-        self.input_shape: Shape = shapes[0] if len(shapes) == 1 else (size,)
         is_wide = any(given.dtype == np.float64 for given in self._inputs.values())
         self.dtype: type[np.floating] = np.float64 if is_wide else np.float32
         with limits.reading(self._file, _CANNOT_CONVERT):
             self._graph, self._takes_batches = self._trace()
-            self._layers = {neurons.name: neurons for neurons in find_layers(self._graph)}
-            self.network = self._differentiable = convert(
-                self._graph, list(self._layers.values()), self.dtype
-            )
-        self._stages = stages.cut(self._graph, list(self._layers.values()))
+            layers = find_layers(self._graph)
+            self.network = self._differentiable = convert(self._graph, layers, self.dtype)
+        self._layers = {neurons.name: neurons for neurons in layers}
+        self._stages = stages.cut(self._graph, layers)
         self.batch = int(np.clip(BATCH_VALUES // self.network.neurons, 1, MAX_BATCH))
-        self.weight_roles = weights.roles(self._graph, list(self._layers.values()))
+        self.weight_roles = weights.roles(self._graph, layers)
         self.weights = {name: self._graph.constants[name] for name in self.weight_roles}
         self.id_positions = interface.id_positions(self.network, size)
         is_id = np.isin(np.arange(size), self.id_positions)[None]
@@ -83,7 +80,7 @@ class OnnxModel:
             name: interface.expectations(self._graph, name, bool(part.all()))
             for name, part in self._split(is_id).items()
         }
-        activations = {step for neurons in self._layers.values() for step in neurons.steps}
+        activations = {step for neurons in layers for step in neurons.steps}
         self.opaque = interface.attention(self._graph, activations)
 
     def _trace(self) -> tuple[Graph, bool]:
@@ -139,9 +136,8 @@ class OnnxModel:
 
     def top_output(self, u: Array) -> Array:
         last = self._layers[self._end]
-        return self._run(self._stages[-1:] if last.steps else [], {last.u: u}, {"": last.v}, {})[""].argmax(
-            axis=1
-        )
+        stage = self._stages[-1:] if last.steps else []
+        return self._run(stage, {last.u: u}, {"v": last.v}, {})["v"].argmax(axis=1)
 
     def _run(
         self, parts: list[stages.Stage], given: Mapping[str, Array], tensors: Mapping[str, str], edits: Edits

@@ -18,9 +18,8 @@ def product(step: Step, operands: list[Operand], builder: Builder) -> View | Non
     left, right, *bias = operands
     if not (isinstance(left, View) or isinstance(right, View)):
         return None
-    left, right = (
-        moved(x, np.transpose) if step.get(f"trans{n}") else x for x, n in zip((left, right), "AB")
-    )
+    left = moved(left, np.transpose) if step.get("transA") else left
+    right = moved(right, np.transpose) if step.get("transB") else right
     result = _matmul(left, right, builder)
     return builder.sum([result, *bias], [step.get("alpha", 1.0), step.get("beta", 1.0)])
 
@@ -39,9 +38,8 @@ def _matmul(left: Operand, right: Operand, builder: Builder) -> View:
     shape = (*stack, rows, columns)
     if not isinstance(right, View) and right.size == inner * columns:
         kernel = np.ascontiguousarray(right.reshape(inner, columns), builder.dtype)
-        return builder.add(
-            Dense(kernel, np.zeros(columns, builder.dtype), math.prod(shape[:-1])), [left], shape
-        )
+        dense = Dense(kernel, np.zeros(columns, builder.dtype), math.prod(shape[:-1]))
+        return builder.add(dense, [left], shape)
     left, right = (moved(x, np.broadcast_to, (*stack, *x.shape[-2:])) for x in (left, right))
     if isinstance(right, View):
         return builder.add(MatrixProduct(math.prod(stack), rows, inner, columns), [left, right], shape)
@@ -56,10 +54,8 @@ def _einsum(equation: str, operands: list[Operand], builder: Builder) -> View | 
         return None
     spare = "".join(letter for letter in string.ascii_letters if letter not in equation)
     dots = [len(x.shape) - len(axes.replace("...", "")) for axes, x in zip(given.split(","), operands)]
-    left, right, result = (
-        axes.replace("...", spare[:count][::-1])
-        for axes, count in zip([*given.split(","), result], [*dots, max(dots)])
-    )
+    spelt = zip([*given.split(","), result], [*dots, max(dots)])
+    left, right, result = (axes.replace("...", spare[:count][::-1]) for axes, count in spelt)
     sides = dict(zip(left + right, operands[0].shape + operands[1].shape))
     stack = [axis for axis in left if axis in right and axis in result]
     inner = [axis for axis in left if axis in right and axis not in result]
@@ -75,10 +71,8 @@ def _einsum(equation: str, operands: list[Operand], builder: Builder) -> View | 
         operand = moved(operand, np.transpose, [axes.index(axis) for group in groups for axis in group])
         return moved(operand, np.reshape, [math.prod(sides[axis] for axis in group) for group in groups])
 
-    matrices = (
-        gathered(operands[0], left, stack, rows, inner),
-        gathered(operands[1], right, stack, inner, columns),
-    )
+    first = gathered(operands[0], left, stack, rows, inner)
+    second = gathered(operands[1], right, stack, inner, columns)
     made = stack + rows + columns
-    view = moved(_matmul(*matrices, builder), np.reshape, [sides[axis] for axis in made])
+    view = moved(_matmul(first, second, builder), np.reshape, [sides[axis] for axis in made])
     return moved(view, np.transpose, [made.index(axis) for axis in result])

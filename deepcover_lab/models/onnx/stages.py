@@ -70,9 +70,8 @@ def run(
         if stage.layer and stage.layer.name in edits:
             u = values[stage.layer.u]
             edit = edits[stage.layer.name].reshape(u.shape)
-            [v] = stage.session(
-                {stage.layer.u: np.where(np.isfinite(edit), edit, u).astype(u.dtype, copy=False)}
-            )
+            edited = np.where(np.isfinite(edit), edit, u).astype(u.dtype, copy=False)
+            [v] = stage.session({stage.layer.u: edited})
             v[edit == OFF] = 0
             made = [v]
         else:

@@ -26,12 +26,8 @@ def steps_of(graph: onnx.GraphProto) -> list[Step]:
     """In the file's order, as far as each can run in it. Half precision is widened."""
     steps = [Step(_widened(node)) for node in graph.node]
     makers = {name: number for number, step in enumerate(steps) for name in step.outputs}
-    order = graphlib.TopologicalSorter(
-        {
-            number: {makers[name] for name in reads(step.proto) if name in makers}
-            for number, step in enumerate(steps)
-        }
-    )
+    feeders = ({makers[name] for name in reads(step.proto) if name in makers} for step in steps)
+    order = graphlib.TopologicalSorter(dict(enumerate(feeders)))
     order.prepare()
     ready: list[int] = []
     found = []
@@ -116,9 +112,8 @@ def _output_sizes(
         if name in constants and x.size <= SHAPE_SIZE
     }
     schema, opsets = onnx.defs.get_schema(step.kind, opset), [onnx.helper.make_opsetid("", opset)]
-    for kind in onnx.shape_inference.infer_node_outputs(
-        schema, step.proto, types, shapes, None, opsets
-    ).values():
+    inferred = onnx.shape_inference.infer_node_outputs(schema, step.proto, types, shapes, None, opsets)
+    for kind in inferred.values():
         yield math.prod(max(side.dim_value, 1) for side in kind.tensor_type.shape.dim)
 
 

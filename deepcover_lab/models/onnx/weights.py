@@ -27,9 +27,8 @@ def roles(graph: Graph, layers: Sequence[Neurons]) -> dict[str, WeightRole]:
                     found[name] = WeightRole(layer.name, _output_axis(step, place, values.ndim), True)
                 elif step.kind in _HAVE_WEIGHTS or is_learnt:
                     is_vector = values.size == max(values.shape) and step.kind != "PRelu"
-                    found[name] = WeightRole(
-                        layer.name, int(np.argmax(values.shape)) if is_vector else None, False
-                    )
+                    axis = int(np.argmax(values.shape)) if is_vector else None
+                    found[name] = WeightRole(layer.name, axis, False)
     return found
 
 

@@ -59,9 +59,8 @@ def resized(step: Step, x: View, graph: Graph, builder: Builder) -> View | None:
         for place in range(side * (side != new_side)):
             slab = np.zeros_like(graph.samples[step.inputs[0]], order="C")
             np.moveaxis(slab, axis, 0)[place] = 1
-            columns.append(
-                np.moveaxis(session({step.inputs[0]: slab})[0], axis, 0).reshape(new_side, -1)[:, 0].copy()
-            )
+            [spread] = session({step.inputs[0]: slab})
+            columns.append(np.moveaxis(spread, axis, 0).reshape(new_side, -1)[:, 0].copy())
         matrices.append(np.column_stack(columns) if columns else sparse.eye_array(side))
     return builder.linear([(builder.tensor(x), _along_axes(matrices))], 0.0, shape)
 

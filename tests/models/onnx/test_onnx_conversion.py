@@ -26,7 +26,7 @@ def check_conversion(proto):
     """Against the whole graph in ONNX Runtime; and the gradient, against a small step."""
     model, rng = built(proto), np.random.default_rng(0)
     network, last = model.network, model.network.output
-    x = rng.normal(size=(3, np.prod(model.input_shape))).astype(model.dtype)
+    x = rng.normal(size=(3, np.prod(*model.input_shapes.values()))).astype(model.dtype)
     ran = model.run(x, network.layers)
     np.testing.assert_allclose(
         model.run(x, [last], activated=True)[last], one_at_a_time(proto, x), 1e-4, 1e-4
@@ -139,7 +139,7 @@ def test_an_input_may_be_a_bare_vector_or_a_column():
         g = Graph(dtype=np.float64)
         hidden = g.Relu(g.MatMul(g.weights(5, 4), g.input(*shape)))
         model, _ = check_conversion(g.model(g.MatMul(g.weights(2, 5), hidden), shape=[2, *shape[1:]]))
-        assert model.dtype == np.float64 and model.input_shape == tuple(shape)
+        assert model.dtype == np.float64 and [*model.input_shapes.values()] == [tuple(shape)]
 
 
 def test_a_branch_on_a_shape_is_followed():

@@ -42,7 +42,7 @@ def test_batch_opset_and_type_make_no_difference(options):
 def test_half_precision_is_tested_as_a_copy_that_says_so():
     subject = dc.Subject(mlp(dtype=np.float16), X)
     np.testing.assert_allclose(outputs(subject), EXPECTED, atol=5e-3)
-    assert "float32 copy" in subject.runner.model.notes[0]
+    assert subject.runner.model.notes[0].startswith("The model computes in half precision,")
 
 
 def test_nodes_may_be_out_of_order_and_in_functions():

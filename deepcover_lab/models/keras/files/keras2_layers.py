@@ -22,6 +22,7 @@ _NEUTRAL = {
     "noise_shape": None,
     "causal": False,
 }
+_KEPT_TYPES = ("float16", "bfloat16", "float64", "mixed_float16", "mixed_bfloat16")
 _RENAMED = {("LeakyReLU", "alpha"): "negative_slope", ("ThresholdedReLU", "theta"): "threshold"}
 # Settings that early files lack, where Keras 3 has another default.
 _UNSTATED = {"GRU": {"reset_after": False}, "GRUCell": {"reset_after": False}}
@@ -61,9 +62,7 @@ def make_layer(saved: dict[str, Any], saved_by: SavedBy, make_inner: Callable[[A
 
 def _aligns_corners(saved_by: SavedBy) -> bool:
     """Keras up to 2.3 kept to TensorFlow 1's resizing, and tf.keras left it with TensorFlow 1.15."""
-    is_early = (
-        saved_by.version.startswith(("2.0.", "2.1.", "2.2.", "2.3.")) and saved_by.version != "2.3.0-tf"
-    )
+    is_early = saved_by.version[:4] in ("2.0.", "2.1.", "2.2.", "2.3.") and saved_by.version != "2.3.0-tf"
     if is_early and (saved_by.version == "2.2.4-tf" or saved_by.backend != "tensorflow"):
         raise InputError(
             f"The model has a bilinear UpSampling2D, and its file (Keras {saved_by.version} on {saved_by.backend}) "
@@ -101,11 +100,7 @@ def _setting(key: str, value: Any, make_inner: Callable[[Any], Any]) -> Any:
         return valid_name(value)
     if key == "dtype":
         name = value["config"]["name"] if isinstance(value, dict) else value
-        return (
-            name
-            if name in ("float16", "bfloat16", "float64", "mixed_float16", "mixed_bfloat16")
-            else "float32"
-        )
+        return name if name in _KEPT_TYPES else "float32"
     if key == "axis" and isinstance(value, list) and len(value) == 1:
         return value[0]
     if isinstance(value, dict) and value.get("class_name") == "function":

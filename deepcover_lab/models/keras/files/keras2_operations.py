@@ -26,11 +26,9 @@ def _slice(tensor: Any, slice_spec: Any, var: None = None) -> Any:
     def index(part: Any) -> Any:
         if not isinstance(part, dict):
             return part
-        return (
-            ...
-            if part.get("class_name") == "__ellipsis__"
-            else slice(part["start"], part["stop"], part["step"])
-        )
+        if part.get("class_name") == "__ellipsis__":
+            return ...
+        return slice(part["start"], part["stop"], part["step"])
 
     key = tuple(map(index, slice_spec if isinstance(slice_spec, list) else [slice_spec]))
     swaps_colours = key == (..., slice(None, None, -1))  # PyTorch has no negative steps

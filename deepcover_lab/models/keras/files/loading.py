@@ -114,9 +114,8 @@ def _open_zip(path: Path) -> keras.Model:
         names = archive.namelist()
         if not {"config.json", "metadata.json", "model.weights.h5"} <= set(names):
             raise InputError(f"{path.name} {_about_other_zip(names)}")
-        if any(
-            archive.getinfo(name).file_size > limits.MAX_CONFIG_BYTES for name in names if ".json" in name
-        ):
+        configs = (archive.getinfo(name) for name in names if ".json" in name)
+        if any(config.file_size > limits.MAX_CONFIG_BYTES for config in configs):
             limit = limits.MAX_CONFIG_BYTES // 2**20
             raise InputError(
                 f"The config in {path.name} is over the limit of {limit} MiB. {LOAD_IT_YOURSELF}"
