@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from deepcover_lab import limits
+from deepcover_lab.data.frames import is_pandas
 from deepcover_lab.data.reading import as_array
 from deepcover_lab.data.shapes import Declared, size_of
 from deepcover_lab.data.tables import LABEL_KEYS
@@ -141,7 +141,7 @@ def _is_array(x: Any) -> bool:
 
 
 def _copied(x: Any) -> np.ndarray:
-    return np.array(as_array(x.to_numpy() if isinstance(x, pd.DataFrame) else x, "A batch"))
+    return np.array(as_array(x.to_numpy() if is_pandas(x) else x, "A batch"))
 
 
 def _mapped(function: Callable[..., Any], *trees: Any) -> Any:

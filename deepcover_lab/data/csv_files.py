@@ -7,14 +7,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from deepcover_lab import limits
 from deepcover_lab.data import tables
 from deepcover_lab.data.numerals import DOUBTFUL, NUMBER, Marks, find_marks
 from deepcover_lab.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _HEAD_LINES = 100
 _CHUNK_CELLS = 4_000_000
@@ -32,6 +35,8 @@ class _Layout:
 
 
 def read_table(path: Path, wanted: tables.Wanted) -> tables.Table:
+    import pandas as pd
+
     place = f"{path.name}, line"
     with _as_csv(path):
         layout = _layout(path)
@@ -69,6 +74,8 @@ def column_names(path: Path) -> list[str]:
 
 def read_labels(path: Path, label: str | None, count: int) -> tables.Labels:
     """A file of labels alone, for `count` inputs."""
+    import pandas as pd
+
     with _as_csv(path):
         layout = _layout(path)
         frame = pd.concat(_chunks(path, layout, as_text=list(layout.names)))[list(layout.names)]
@@ -91,6 +98,8 @@ def _check_marks_are_decimal(path: Path, layout: _Layout, kept: list[int]) -> No
 
 @contextmanager
 def _as_csv(path: Path) -> Iterator[None]:
+    import pandas as pd
+
     try:
         yield
     except UnicodeDecodeError:
@@ -102,8 +111,10 @@ def _as_csv(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _chunks(path: Path, layout: _Layout, as_text: list[int]) -> Iterator[pd.DataFrame]:
+def _chunks(path: Path, layout: _Layout, as_text: list[int]) -> Iterator["pd.DataFrame"]:
     """The rows that are not empty, indexed by line number."""
+    import pandas as pd
+
     # One spare column shows up rows that are too long, which pandas would cut short in silence.
     positions = range(layout.width + 1)
     unused = [i for i in positions if i not in layout.names]

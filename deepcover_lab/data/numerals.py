@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{THIN SPACE}\N{NARROW NO-BREAK SPACE}"
 _SIGN = "[-+\N{MINUS SIGN}]?"
@@ -38,8 +40,10 @@ def find_marks(cells: Iterable[str], usual: str = ".") -> Marks:
     return Marks(max((usual, _OTHER[usual]), key=shown.count), bool(shown))
 
 
-def parse(cells: pd.Series, marks: Marks) -> np.ndarray:
+def parse(cells: "pd.Series", marks: Marks) -> np.ndarray:
     """One column. A cell that is no number, or could be either of two, gives NaN."""
+    import pandas as pd
+
     texts = [str(cell).strip().casefold() for cell in cells]
     decimal, thousands = marks.decimal, _OTHER[marks.decimal]
     shown = [text for text in texts if decimal_shown_by(text) == decimal]

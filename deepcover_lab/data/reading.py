@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from deepcover_lab import limits
 from deepcover_lab.data import array_files, csv_files, image_folders, tables
 from deepcover_lab.data.array_files import FORMATS
+from deepcover_lab.data.frames import is_pandas
 from deepcover_lab.data.numerals import Marks
 from deepcover_lab.data.shapes import Declared, channel_move, size_of
 from deepcover_lab.errors import InputError, Option
@@ -52,13 +52,13 @@ def read_data(
     those inputs by name, in its own order.
     """
     source = limits.local_path(x) if isinstance(x, str | os.PathLike) else x
-    kind = "frame" if isinstance(x, pd.DataFrame) else "array"
+    kind = "frame" if is_pandas(x) else "array"
     if isinstance(source, Path):
         kind = file_kind(source)
     is_table = kind in ("csv", "frame")
     if is_table and isinstance(y, str) and label in (None, y) and not _is_file_name(y):
         y, label = None, y
-    if label is not None and not is_table and not isinstance(y, str | os.PathLike | pd.DataFrame):
+    if label is not None and not is_table and not (isinstance(y, str | os.PathLike) or is_pandas(y)):
         raise InputError(
             Option("label", label),
             " names a column, but the data is not a table. Pass the labels as ",
@@ -132,7 +132,7 @@ def _read_path(
 
 
 def read_labels(y: Any, label: str | None, count: int) -> tables.Labels:
-    if isinstance(y, pd.DataFrame):
+    if is_pandas(y):
         return tables.labels_of_frame(y, label, "Row", Marks())
     if not isinstance(y, str | os.PathLike):
         return tables.Labels(as_array(y, "y"))
@@ -156,6 +156,8 @@ def as_array(values: Any, what: str) -> np.ndarray:
     try:
         array = np.asarray(values)
         if array.dtype == object:
+            import pandas as pd
+
             if array.ndim == 0:
                 raise TypeError(f"it is a {type(values).__name__}")
             if pd.isna(array).any():

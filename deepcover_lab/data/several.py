@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from deepcover_lab import limits
 from deepcover_lab.data import csv_files, tables
 from deepcover_lab.data.array_files import read_named_arrays
 from deepcover_lab.data.batches import are_batches, gathered
+from deepcover_lab.data.frames import is_pandas
 from deepcover_lab.data.reading import Data, file_kind, read_data, read_labels
 from deepcover_lab.data.shapes import Declared, size_of
 from deepcover_lab.errors import InputError, Option
@@ -51,7 +51,7 @@ def read_inputs(
 
     wanted, form = _columns_by_input(columns, shapes), "list" if isinstance(x, list | tuple) else "dict"
     path = limits.local_path(x) if isinstance(x, str | os.PathLike) else None
-    if isinstance(x, pd.DataFrame) or path and file_kind(path) == "csv":
+    if is_pandas(x) or path and file_kind(path) == "csv":
         return _from_table(x, y, shapes, label, wanted)
     if path and file_kind(path) == "npz":
         x = read_named_arrays(path, [*names, *tables.LABEL_KEYS])
@@ -107,7 +107,7 @@ def _from_table(
     table: Any, y: Any, shapes: Mapping[str, Declared], label: str | None, wanted: dict[str, list[str]]
 ) -> Inputs:
     """An input takes the columns that are named for it, or after it. One input may take all that are left."""
-    is_frame = isinstance(table, pd.DataFrame)
+    is_frame = is_pandas(table)
     found = [*map(str, table.columns)] if is_frame else csv_files.column_names(limits.local_path(table))
     for name, shape in shapes.items():
         exact = [column for column in found if tables.folded(column) == tables.folded(name)]
@@ -138,7 +138,7 @@ def _from_table(
 
 def _own_columns(whole: Data, table: Any, found: list[str], columns: list[str], own: list[str]) -> Data:
     """In their own type: ids stay whole numbers beside another input's fractions."""
-    if isinstance(table, pd.DataFrame):
+    if is_pandas(table):
         x = tables.read_frame(table.iloc[:, tables.positions_of(own, found)], tables.Wanted(columns=own))[0]
     else:
         x = whole.x[:, [columns.index(column) for column in own]]

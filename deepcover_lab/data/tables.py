@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from deepcover_lab.data.numerals import DOUBTFUL, Marks, find_marks, parse
 from deepcover_lab.errors import InputError, Option
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 LABEL_NAMES = ("label", "labels", "class", "target")
 LABEL_KEYS = (*LABEL_NAMES, "y")  # in a dict or an .npz
@@ -136,8 +138,10 @@ def _listing(names: Sequence[str]) -> str:
     return ", ".join(shown if len(shown) <= 8 else [*shown[:4], "...", *shown[-3:]])
 
 
-def numbers(cells: pd.DataFrame, names: Sequence[str], place: str, marks: Marks) -> np.ndarray:
+def numbers(cells: "pd.DataFrame", names: Sequence[str], place: str, marks: Marks) -> np.ndarray:
     """The cells as one array. A bad one is reported by `place`, its index and its column's name."""
+    import pandas as pd
+
     parsed = cells.set_axis(range(cells.shape[1]), axis=1)
     for i, dtype in enumerate(cells.dtypes):
         if not (isinstance(dtype, np.dtype) and dtype.kind in "iuf"):
@@ -159,8 +163,10 @@ def numbers(cells: pd.DataFrame, names: Sequence[str], place: str, marks: Marks)
     return values
 
 
-def labels(cells: pd.Series, name: str, place: str, marks: Marks) -> Labels:
+def labels(cells: "pd.Series", name: str, place: str, marks: Marks) -> Labels:
     """A label column as numbers if every cell is one, and otherwise as names."""
+    import pandas as pd
+
     text, rows = cells.astype(object).fillna("").map(str).str.strip(), Rows(place, cells.index)
     if (text == "").any():
         row = cells.index[np.argmax(text == "")]
@@ -173,7 +179,9 @@ def labels(cells: pd.Series, name: str, place: str, marks: Marks) -> Labels:
     return Labels(parsed if np.isfinite(parsed).all() else text.to_numpy(dtype=str), rows)
 
 
-def read_frame(frame: pd.DataFrame, wanted: Wanted) -> Table:
+def read_frame(frame: "pd.DataFrame", wanted: Wanted) -> Table:
+    import pandas as pd
+
     names = [str(name) for name in frame.columns]
     head = frame.head(100)
     words = {
@@ -188,7 +196,7 @@ def read_frame(frame: pd.DataFrame, wanted: Wanted) -> Table:
     return numbers(frame.iloc[:, inputs], columns, "Row", marks), y, columns if is_named else None
 
 
-def labels_of_frame(frame: pd.DataFrame, label: str | None, place: str, marks: Marks) -> Labels:
+def labels_of_frame(frame: "pd.DataFrame", label: str | None, place: str, marks: Marks) -> Labels:
     """The labels in a table that holds no inputs: its label column, its one column, or one-hot rows."""
     names = [str(name) for name in frame.columns]
     others, target = choose_columns(names, Wanted(label))

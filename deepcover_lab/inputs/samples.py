@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from deepcover_lab.data.frames import is_pandas
 from deepcover_lab.data.several import Inputs, read_inputs
 from deepcover_lab.data.tables import Labels, positions_of
 from deepcover_lab.errors import InputError, Option
@@ -55,7 +55,7 @@ class Samples:
             if not 0 <= given < len(self.x):
                 raise InputError(f"There is no input {given}: the data has {len(self.x)}, numbered from 0.")
             return self.x[given]
-        if isinstance(given, pd.Series) and self.columns:
+        if is_pandas(given, "Series") and self.columns:
             given = given.iloc[positions_of(self.columns, list(map(str, given.index))) or slice(None)]
         try:
             parts = self._parts(given)
