@@ -12,7 +12,7 @@ from deepcover_lab.criteria.changes import Change
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
 from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.errors import InputError
-from deepcover_lab.lp.modelling import solver_named, user_rows
+from deepcover_lab.lp.solvers import solver_named
 from deepcover_lab.progress_bar import progress_bar, ticking
 from deepcover_lab.proofs.settling import Settler
 from deepcover_lab.results import NotFound, Obstacle, Outcome, Remedy, Status, Witness
@@ -53,13 +53,15 @@ def cover(
     named = checked_pair(subject, criterion, condition, decision)
     pairs = Pairs.of(criterion, [named])
     task = make_task(subject, criterion, [pairs.source, pairs.target], radius, start=start)
+    rows = None
     if constraints is not None:
+        from deepcover_lab.lp.modelling import user_rows
+
         if method == "gradient" or not callable(constraints):
             raise InputError(
                 "constraints must be a function of a Pyomo model, and needs method 'lp' or 'auto'."
             )
-        method, task = "lp", replace(task, may_move=False)
-    rows = None if constraints is None else partial(user_rows, constraints)
+        method, task, rows = "lp", replace(task, may_move=False), partial(user_rows, constraints)
     lp = LpOptions(solver_named(solver), rows, keep=True)
     plan = choose_plan(subject, goal, [pairs.target], method, lp)
 

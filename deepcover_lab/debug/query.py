@@ -14,7 +14,7 @@ from deepcover_lab.criteria.features import Feature, as_feature
 from deepcover_lab.debug.scene import FEW_NEURONS
 from deepcover_lab.errors import InputError, check_choice, check_number
 from deepcover_lab.inputs.layout import flatten
-from deepcover_lab.lp.modelling import solver_named
+from deepcover_lab.lp.solvers import solver_named
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.proofs.settling import MOST_EFFORT
 from deepcover_lab.results import Outcome, Witness
@@ -101,9 +101,7 @@ class Query:
     def search(
         self, subject: Subject, cancelled: Callable[[], bool], early: Early
     ) -> tuple["Query", Outcome]:
-        """A small model's searches end so soon that an early witness would only flicker."""
-        on_found = partial(early, self) if subject.network.neurons > FEW_NEURONS else None
-        pair = self.criterion, self.condition, self.decision
+        pair, on_found = (self.criterion, self.condition, self.decision), partial(early, self)
         return self, cover(subject, *pair, **self.options, on_found=on_found, cancelled=cancelled)
 
     def code(self, dc: str = "dc", subject: str = "subject", lab: Callable[[], str] = lambda: "lab") -> str:

@@ -115,12 +115,7 @@ def _solved_by(name: str, columns: Columns, batches: list[Rows]) -> tuple[Solved
     return Solved.OPTIMAL, np.array([one.lb if one.value is None else one.value for one in lp.variables])
 
 
-def solver_named(name: str) -> MakeSolver:
-    """`glpk` is the library in this process, and `glpsol` is GLPK's program."""
-    if not isinstance(name, str):
-        raise InputError(f"solver must be a name, such as 'glpk', 'glpsol' or 'highs', not {name!r}.")
-    if name.lower() == "glpk":
-        return ThroughGlpk
+def through_factory(name: str) -> MakeSolver:
     with LoggingIntercept(module="pyomo", level=logging.ERROR):
         known = name == "glpsol" or name in solver_factory()
         if not (known and _factory(name).available(exception_flag=False)):

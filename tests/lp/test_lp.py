@@ -13,8 +13,8 @@ from networks import convolutional, dense, normal, residual
 import deepcover_lab as dc
 from deepcover_lab.lp.arrays import Columns, Rows, Solved
 from deepcover_lab.lp.glpk import Glpk
-from deepcover_lab.lp.modelling import solver_named
 from deepcover_lab.lp.reduced import solve
+from deepcover_lab.lp.solvers import solver_named
 from deepcover_lab.lp.textbook import textbook
 
 
