@@ -1,8 +1,8 @@
 """Why there is no witness and what to try, in the words of the lab's controls."""
 
 from deepcover_lab.results import NotFound, Obstacle, Remedy, Status, Uncoverable
-from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.names import pair_name
+from deepcover_lab.views.text import escape
 
 IN_THE_LAB = {
     Remedy.RADIUS: "a larger Radius",

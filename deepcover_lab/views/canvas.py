@@ -1,6 +1,5 @@
-"""What the lab's pictures share: a bare figure, sources that change in place, and safe text."""
+"""What the lab's pictures share: a bare figure, and sources that change in place."""
 
-import html
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,6 @@ from bokeh.models import ColumnDataSource, Plot, Range1d, Text
 
 FONT = "system-ui, sans-serif"
 EDGES: dict[str, Any] = {side: side for side in ("top", "bottom", "left", "right")}  # a Quad's columns
-MINUS = "\N{MINUS SIGN}"
 
 
 def canvas(width: float, height: float, name: str) -> Plot:
@@ -49,18 +47,3 @@ def add_text(plot: Plot, size: int = 12, **look: Any) -> ColumnDataSource:
     look |= {"text_baseline": "middle", "text_font": value(FONT), "text_font_size": f"{size}px"}
     plot.add_glyph(texts, Text(x="x", y="y", text="text", text_align="align", **look))
     return texts
-
-
-def escape(text: object) -> str:
-    """For HTML. A dollar sign gets an element of its own, where MathJax cannot pair it with another."""
-    return html.escape(str(text)).replace("$", '<span class="tex2jax_ignore mathjax_ignore">$</span>')
-
-
-def shorten(text: str, length: int) -> str:
-    """The end stays, since names often differ only there."""
-    return text if len(text) <= length else f"{text[: length - 4]}…{text[-3:]}"
-
-
-def number(u: float) -> str:
-    """Three digits, with the sign that the criteria give it."""
-    return f"{'+' if u >= 0 else MINUS}{abs(u):{'.0f' if 999 < abs(u) < 1e6 else '.3g'}}"

@@ -13,10 +13,10 @@ from deepcover_lab.inputs.layout import flatten
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import inputs, verdict
-from deepcover_lab.views.canvas import escape, number
 from deepcover_lab.views.debug.trace import trace_html
 from deepcover_lab.views.style import heading_html, style_html
 from deepcover_lab.views.tables import suite_html
+from deepcover_lab.views.text import escape, number
 from deepcover_lab.views.thumbnails import pair_thumbnails
 
 

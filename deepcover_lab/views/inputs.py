@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from bokeh.colors import RGB
+from PIL import ImageColor
 from scipy.special import softmax
 
 from deepcover_lab.inputs.labels import Head
 from deepcover_lab.inputs.layout import as_pixels, flatten
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
-from deepcover_lab.views.canvas import escape
+from deepcover_lab.views.text import escape
 
 MOST_BARS, MOST_SCORES = 10, 3
 
@@ -37,8 +37,8 @@ def difference_as_rgb(difference: Array, picture: tuple[int, ...]) -> Array:
     """Flat values from -1 to 1: orange where a pixel's largest move is up, and blue where it is down."""
     moves = as_rgb(difference, picture)
     move = np.take_along_axis(moves, np.abs(moves).argmax(axis=2)[..., None], axis=2)
-    up, down = (RGB.from_hex_string(colour) for colour in (palette.POSITIVE, palette.NEGATIVE))
-    return np.abs(move) * np.where(move > 0, [up.r, up.g, up.b], [down.r, down.g, down.b]) / 255
+    up, down = (ImageColor.getrgb(colour) for colour in (palette.POSITIVE, palette.NEGATIVE))
+    return np.abs(move) * np.where(move > 0, up, down) / 255
 
 
 def scores_html(

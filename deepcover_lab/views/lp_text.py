@@ -7,9 +7,9 @@ from deepcover_lab.inputs.domain import LEVELS
 from deepcover_lab.lp.milp import Milp
 from deepcover_lab.lp.reduced import SolvedLp
 from deepcover_lab.results import Outcome, Uncoverable, Witness
-from deepcover_lab.views.canvas import MINUS, escape, number
 from deepcover_lab.views.names import pair_name
 from deepcover_lab.views.style import heading_html
+from deepcover_lab.views.text import MINUS, escape, number
 
 TERMS, MOST_ROWS = 5, 200
 AIMS = {

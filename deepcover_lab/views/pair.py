@@ -6,7 +6,8 @@ from bokeh.models import Bezier, Scatter
 from deepcover_lab.debug.scene import OTHERS, Scene
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.views import palette
-from deepcover_lab.views.canvas import add_text, canvas, fill, number, shorten, source
+from deepcover_lab.views.canvas import add_text, canvas, fill, source
+from deepcover_lab.views.text import number, shorten
 
 WIDTH, HEIGHT = 260, 112
 LEFT, RIGHT, WIDEST = 104, 190, 11

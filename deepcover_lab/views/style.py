@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from deepcover_lab.views import palette
-from deepcover_lab.views.canvas import escape
+from deepcover_lab.views.text import escape
 
 _COLOURS = ("POSITIVE", "NEGATIVE", "CONDITION", "DECISION", "ALERT", "MUTED", "UNCOVERABLE")
 

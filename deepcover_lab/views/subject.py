@@ -4,7 +4,7 @@ import numpy as np
 
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.subject import Subject
-from deepcover_lab.views.canvas import escape
+from deepcover_lab.views.text import escape
 
 MOST_CHANNELS, MOST_OPAQUE = 4, 2
 

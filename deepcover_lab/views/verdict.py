@@ -10,8 +10,8 @@ from deepcover_lab.debug.scene import Scene
 from deepcover_lab.inputs.domain import LEVELS
 from deepcover_lab.results import Witness, listed
 from deepcover_lab.subject import Subject
-from deepcover_lab.views.canvas import MINUS, escape, number
 from deepcover_lab.views.names import pair_name
+from deepcover_lab.views.text import MINUS, escape, number
 
 FOUND_BY = {"lp": "by the LP", "gradient": "by gradient search", "given": "as given"}
 

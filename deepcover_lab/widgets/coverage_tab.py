@@ -16,7 +16,7 @@ from deepcover_lab.coverage.sweep.generating import GOAL, generate
 from deepcover_lab.errors import InputError
 from deepcover_lab.results import Outcome
 from deepcover_lab.subject import Subject
-from deepcover_lab.views.canvas import escape
+from deepcover_lab.views.text import escape
 from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.errand import Errand
 from deepcover_lab.widgets.namespace import name_for
@@ -38,8 +38,6 @@ MORE_EFFORT, MUTANTS = 10, 400
 
 class CoverageTab(Tab):
     """`runs` holds every run so far, and `suite` is that of the one on show."""
-
-    place = 40
 
     def __init__(self, subject: Subject, lab: Any = None) -> None:
         self._stopped, self._busy, self._folder = threading.Event(), False, Path.cwd()

@@ -12,9 +12,9 @@ from deepcover_lab.search.goals import GOALS
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import verdict
 from deepcover_lab.views.advice import gap_html
-from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.inputs import scores_html
 from deepcover_lab.views.pair import PairView
+from deepcover_lab.views.text import escape
 from deepcover_lab.widgets.criterion_form import CriterionMenu
 from deepcover_lab.widgets.explore.controls import query_fields
 from deepcover_lab.widgets.explore.inputs_view import InputsView
@@ -30,8 +30,6 @@ HARDER = 10  # times the effort
 
 
 class ExploreTab(Tab):
-    place = 0
-
     def __init__(self, subject: Subject, lab: Any) -> None:
         super().__init__(subject, lab, lab.worker)
         self.controls, self._menu = Form(self, lab.choose), CriterionMenu()

@@ -19,9 +19,7 @@ from deepcover_lab.views.subject import title_html
 from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.worker import Cancelled, Worker
 from deepcover_lab.widgets.namespace import name_for
-from deepcover_lab.widgets.start_page import StartPage
-from deepcover_lab.widgets.sweep.runs import opened
-from deepcover_lab.widgets.tabs import TABS, Tabs
+from deepcover_lab.widgets.tabs import OWN_TABS, TABS, Tabs
 
 Search = Callable[[Cancelled, Early], tuple[Query, Outcome]]
 NOT_SEARCHED = "  # searches for this pair afresh"
@@ -79,8 +77,11 @@ class Lab(widgets.VBox):
         check_subject(subject)
         self.subject, first = subject, Query.first(subject).revised(subject, **options)
         witness = None if witness is None else replayed(subject, witness)
-        run = None if suite is None else opened(subject, suite)
-        tab = ("Explore" if run is None else "Coverage") if tab is None else tab
+        if suite is not None:
+            from deepcover_lab.widgets.sweep.runs import opened
+
+            suite = opened(subject, suite)
+        tab = ("Explore" if suite is None else "Coverage") if tab is None else tab
         self._state = State(first)
         self.worker = Worker()  # it does all of Explore's drawing, so that pictures never mix
         super().__init__(_dom_classes=["dc-lab"])
@@ -101,8 +102,8 @@ class Lab(widgets.VBox):
             self.worker.submit(
                 self._prepare, lambda _: self._search(first, opening), self._tabs.message.error
             )
-        if run is not None:
-            self.coverage.add(run)
+        if suite is not None:
+            self.coverage.add(suite)
         self.tab = tab
 
     def __repr__(self) -> str:
@@ -110,7 +111,7 @@ class Lab(widgets.VBox):
 
     def __getattr__(self, name: str) -> Any:
         """Each tab goes by its title in lower case."""
-        for title in TABS:
+        for title in (*OWN_TABS, *TABS):
             if title.lower() == name:
                 return self._tabs.get(title)
         return super().__getattribute__(name)
@@ -258,4 +259,6 @@ def lab(subject: Subject | None = None, **options: Any) -> Any:
         return Lab(subject, **options)
     if options:
         raise InputError("Options need a subject: dc.lab(subject, ...). dc.example() gives one.")
+    from deepcover_lab.widgets.start_page import StartPage
+
     return StartPage(Lab)

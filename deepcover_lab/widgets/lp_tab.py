@@ -12,8 +12,8 @@ from deepcover_lab.results import NotFound, Uncoverable, Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import lp_text
 from deepcover_lab.views.advice import advice
-from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.names import pair_name
+from deepcover_lab.views.text import escape
 from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.errand import Errand
 from deepcover_lab.widgets.namespace import name_for
@@ -28,8 +28,6 @@ NO_LP = {
 
 
 class LPTab(Tab):
-    place = 50
-
     def __init__(self, subject: Subject, lab: Any) -> None:
         super().__init__(subject, lab)
         self._lp: SolvedLp | Milp | None = None

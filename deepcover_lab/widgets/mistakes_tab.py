@@ -17,8 +17,6 @@ PAGE, CARD_WIDTH = 24, 108
 
 
 class MistakesTab(Tab):
-    place = 20
-
     def __init__(self, subject: Subject, lab: Any) -> None:
         super().__init__(subject, lab)
         self.kind = w.Dropdown(description="Kind of mistake")
@@ -30,10 +28,6 @@ class MistakesTab(Tab):
         self.fill(self.notice, self._body)
         self.notice.say("Running the model…")
         self.work(partial(mistakes, subject), self._found)
-
-    @staticmethod
-    def fits(subject: Subject) -> bool:
-        return bool((subject.truth != subject.predictions).any())
 
     def _found(self, found: pd.DataFrame) -> None:
         self._mistakes, names = found, self.subject.class_names

@@ -14,8 +14,8 @@ from deepcover_lab.examples import EXAMPLES, example
 from deepcover_lab.inputs.scaling import DoubtfulScale, UnstatedScale, UsualScale
 from deepcover_lab.subject import Subject
 from deepcover_lab.typed import names, numbers
-from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.subject import as_typed
+from deepcover_lab.views.text import escape
 from deepcover_lab.widgets.kit.errand import Errand, Tell
 from deepcover_lab.widgets.kit.file_field import FileField
 from deepcover_lab.widgets.kit.panel import Panel

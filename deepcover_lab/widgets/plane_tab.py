@@ -27,8 +27,6 @@ BOXES = {"none": 0, **{f"{n} × {n}": n for n in (4, 8, 16, 32, 64)}}
 class PlaneTab(Tab):
     """For a subject with two inputs. `inputs` is (2, 2), x1 then x2, and `suite` is what they cover."""
 
-    place = 30
-
     def __init__(self, subject: Subject, lab: Any = None) -> None:
         super().__init__(subject, lab)
         self._window = plane.whole_window(subject)
@@ -64,10 +62,6 @@ class PlaneTab(Tab):
         self.fill(row(drawing, w.VBox([self._why, results], layout={"flex": "1 1 280px"})))
         self._moved()
         self._survey()
-
-    @staticmethod
-    def fits(subject: Subject) -> bool:
-        return subject.samples.flat.shape[1] == 2
 
     def follow(self) -> str | None:
         if not isinstance(self.lab.result, Uncoverable):

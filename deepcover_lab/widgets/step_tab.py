@@ -30,8 +30,6 @@ SHOWN = {"u, before": "u", "v, activated": "v"}
 class StepTab(Tab):
     """`trace` is on show, at the layer `layer.value` and its neuron `neuron.value`."""
 
-    place = 10
-
     def __init__(self, subject: Subject, lab: Any = None) -> None:
         super().__init__(subject, lab)
         self.trace: Trace | None = None

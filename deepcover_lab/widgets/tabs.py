@@ -5,10 +5,11 @@ import threading
 from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import ipywidgets as w
 
+from deepcover_lab.coverage.garbage import making_old
 from deepcover_lab.results import Witness
 from deepcover_lab.subject import Subject
 from deepcover_lab.widgets.kit.panel import Panel
@@ -16,13 +17,20 @@ from deepcover_lab.widgets.kit.style import MessageBox, close_children
 from deepcover_lab.widgets.kit.worker import Worker
 
 TABS: dict[str, type["Tab"]] = {}
+# From the left, with the subjects that get each. They are known without their modules, which load when first opened.
+OWN_TABS: dict[str, Callable[[Subject], bool]] = {
+    "Explore": lambda _: True,
+    "Step": lambda _: True,
+    "Mistakes": lambda subject: bool((subject.truth != subject.predictions).any()),
+    "Plane": lambda subject: subject.samples.flat.shape[1] == 2,
+    "Coverage": lambda _: True,
+    "LP": lambda _: True,
+}
 KEPT = "Explore has no witness for its pair, so this tab keeps the inputs that it had."
 
 
 class Tab(Panel):
     """A subclass, such as `StepTab`, registers itself under its name less "Tab". Alone in a cell it has no `lab`."""
-
-    place: ClassVar[int] = 100  # from the left
 
     def __init_subclass__(cls) -> None:
         TABS[cls.__name__.removesuffix("Tab")] = cls
@@ -62,11 +70,10 @@ class Tab(Panel):
 class Tabs(w.Tab):
     def __init__(self, lab: Any) -> None:
         for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-            if module.name.endswith("_tab"):
+            if module.name.endswith("_tab") and module.name not in map(_module_of, OWN_TABS):
                 import_module(f"{__package__}.{module.name}")
-        titles = sorted(
-            (title for title in TABS if TABS[title].fits(lab.subject)), key=lambda t: TABS[t].place
-        )
+        fitting = OWN_TABS | {title: TABS[title].fits for title in TABS if title not in OWN_TABS}
+        titles = [title for title, fits in fitting.items() if fits(lab.subject)]
         self._lab, self._lock, self.message = lab, threading.RLock(), MessageBox(_dom_classes=["dc-tab-note"])
         self._notes: dict[str, str | None] = {}  # of the tabs that are up to date
         super().__init__([w.VBox() for _ in titles], titles=titles)
@@ -86,6 +93,9 @@ class Tabs(w.Tab):
             if title not in self.titles or self.comm is None:
                 return None
             page = self.children[self.titles.index(title)]
+            if title not in TABS:
+                with making_old():
+                    import_module(f"{__package__}.{_module_of(title)}")
             page.children = page.children or [TABS[title](self._lab.subject, self._lab)]
             if title not in self._notes:
                 self._notes[title] = page.children[0].follow()
@@ -108,3 +118,7 @@ class Tabs(w.Tab):
             self.message.guard(self.get)(self.selected)
             if note := self._notes.get(self.selected):
                 self.message.say(note)
+
+
+def _module_of(title: str) -> str:
+    return f"{title.lower()}_tab"

@@ -11,8 +11,9 @@ from deepcover_lab.inputs.layout import Part
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import palette
-from deepcover_lab.views.canvas import EDGES, add_text, canvas, fill, number, resize, shorten, source
+from deepcover_lab.views.canvas import EDGES, add_text, canvas, fill, resize, source
 from deepcover_lab.views.inputs import MOST_BARS, as_rgb, difference_as_rgb, moving_most, shares
+from deepcover_lab.views.text import number, shorten
 
 WIDTH, GUTTER, TITLE, NAMES = 480, 10, 22, 165
 BAR, SERIES = 17, 70

@@ -10,9 +10,9 @@ from deepcover_lab.criteria.changes import flips
 from deepcover_lab.debug.query import Query
 from deepcover_lab.debug.scene import Frame
 from deepcover_lab.views import palette
-from deepcover_lab.views.canvas import shorten
 from deepcover_lab.views.heatmap import Heatmap, Mark, Panel, Row, flipped
 from deepcover_lab.views.mosaic import Mosaic
+from deepcover_lab.views.text import shorten
 from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.heatmap_box import HeatmapBox
 from deepcover_lab.widgets.tabs import Tab

@@ -7,8 +7,8 @@ from typing import Any
 import ipywidgets as widgets
 
 from deepcover_lab.errors import InputError
-from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.style import heading_html, style_html
+from deepcover_lab.views.text import escape
 
 
 def stylesheet() -> widgets.HTML:

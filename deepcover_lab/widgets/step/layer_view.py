@@ -9,11 +9,11 @@ import numpy as np
 from deepcover_lab.debug.activations import LayerTrace
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import palette
-from deepcover_lab.views.canvas import escape
 from deepcover_lab.views.debug.neurons import Kind, changes_html, lists_html
 from deepcover_lab.views.debug.trace import Wording
 from deepcover_lab.views.heatmap import Heatmap, Mark, Panel as Values, Row, flipped
 from deepcover_lab.views.mosaic import Mosaic
+from deepcover_lab.views.text import escape
 from deepcover_lab.widgets.kit.heatmap_box import HeatmapBox
 from deepcover_lab.widgets.kit.panel import Panel
 from deepcover_lab.widgets.kit.picker import Picker

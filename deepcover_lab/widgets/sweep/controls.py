@@ -11,7 +11,7 @@ from deepcover_lab.criteria.criteria import SS
 from deepcover_lab.errors import check_number
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.search.setup import RADIUS, STARTS
-from deepcover_lab.views.canvas import escape
+from deepcover_lab.views.text import escape
 from deepcover_lab.widgets.criterion_form import CriterionMenu, option_fields, radius_field
 from deepcover_lab.widgets.kit.form import Field, Form
 from deepcover_lab.widgets.sweep.sizing import SECONDS
