@@ -121,7 +121,7 @@ def origin(witness: Witness) -> str:
     return FOUND_BY[witness.method] + ("" if witness.start is None else f", from no. {witness.start}")
 
 
-def verdict_html(witness: Witness, subject: Subject | None, note: str = "", is_early: bool = False) -> str:
+def verdict_html(witness: Witness, subject: Subject | None, note: str = "") -> str:
     distance = f"{100 * witness.distance:.3g}% of the range"
     if subject and subject.domain.picture and subject.domain.in_whole_levels:
         distance = f"{round(witness.distance * LEVELS, 2):g} of {LEVELS} levels"
@@ -137,6 +137,6 @@ def verdict_html(witness: Witness, subject: Subject | None, note: str = "", is_e
     notes = [f"{listed(witness.immovable)} could not move at this radius."] * bool(witness.immovable) + [note]
     return (
         f'<div class="dc-message dc-good dc-verdict" role="status"><b>Covered: {escape(pair_name(witness))}</b> '
-        f"{' '.join(chips)} <small>{'still searching…' if is_early else 'confirmed on the model'}</small>"
+        f"{' '.join(chips)} <small>confirmed on the model</small>"
         f'<div class="dc-soft">{escape(" ".join(notes).strip())}</div></div>'
     )

@@ -93,7 +93,7 @@ class Tabs(w.Tab):
             if title not in self.titles or self.comm is None:
                 return None
             page = self.children[self.titles.index(title)]
-            if title not in TABS:
+            if title in OWN_TABS and title not in TABS:
                 with making_old():
                     import_module(f"{__package__}.{_module_of(title)}")
             page.children = page.children or [TABS[title](self._lab.subject, self._lab)]

@@ -1,5 +1,7 @@
 import gc
 import re
+import subprocess
+import sys
 import threading
 import weakref
 from dataclasses import replace
@@ -15,6 +17,7 @@ from deepcover_lab.results import Obstacle, Remedy
 from deepcover_lab.views.advice import advice
 from deepcover_lab.views.display import picture
 from deepcover_lab.widgets.explore.controls import read_neurons, write_neurons
+from deepcover_lab.widgets.kit.sheet import Sheet
 from deepcover_lab.widgets.lab import Lab
 
 HOSTILE = "<img src=x onerror=alert(1)>$$'"
@@ -48,7 +51,14 @@ def visible(widget):
 
 
 def text(widget):
-    return " ".join(part.value for part in visible(widget) if isinstance(part, ipywidgets.HTML))
+    parts = list(visible(widget))
+    written = [html for part in parts if isinstance(part, Sheet) for html in part.read().values()]
+    return " ".join([*written, *(part.value for part in parts if isinstance(part, ipywidgets.HTML))])
+
+
+def press(lab, button):
+    assert f'data-key="{button}"' in text(lab)
+    lab.explore.sheet.press(button)
 
 
 def control(lab, label):
@@ -150,7 +160,7 @@ def test_a_searchs_error_is_shown_in_place_of_the_picture(lab):
     lab.criterion = dc.DS(dc.SSIM(0.1))
     with pytest.raises(dc.InputError, match="SSIM"):
         lab.wait()
-    assert lab.witness is None and "Use L1" in text(lab) and "The inputs" not in text(lab)
+    assert lab.witness is None and "Use L1" in text(lab) and "dc-checks" not in text(lab)
     lab.criterion = "DS"
     assert lab.wait() and lab.error is None
 
@@ -167,7 +177,7 @@ def test_a_suites_witness_opens_with_the_suites_options(lab, mnist):
 def test_not_found_says_what_to_try_in_the_words_of_the_controls(lab, mnist):
     lab.choose(radius=0.001, start=0, effort=0)
     assert isinstance(lab.wait(), dc.NotFound) and lab.witness is None
-    assert "Try a larger Radius" in text(lab) and "The inputs" not in text(lab)
+    assert "Try a larger Radius" in text(lab) and "dc-checks" not in text(lab)
     lab.choose(criterion=dc.DS(dc.L2(1e-6)), radius=1)
     assert not lab.wait() and "Layer distance" in advice(lab.result) and "Radius" not in advice(lab.result)
     assert not re.search("omega|method=|bound h", advice(replace(lab.result, remedies=tuple(Remedy))))
@@ -183,11 +193,11 @@ def test_a_search_can_be_stopped_and_run_again(lab):
 
     lab.choose(constraints=slow_rule)
     assert began.wait(60)
-    lab.explore.stop_button.click()
+    lab.explore.sheet.press("Stop")
     release.set()
     assert lab.wait().obstacle is Obstacle.STOPPED and "Stopped:" in text(lab)
-    control(lab, "Search again").click()
-    assert lab.wait() and lab.explore.again_button not in visible(lab)
+    press(lab, "Search again")
+    assert lab.wait() and "Search again" not in text(lab)
 
 
 def test_a_proof_gives_its_reason_and_its_milp_and_can_be_asked_for(open_lab, tmp_path, monkeypatch):
@@ -198,10 +208,10 @@ def test_a_proof_gives_its_reason_and_its_milp_and_can_be_asked_for(open_lab, tm
     subject = dc.Subject(model, np.random.default_rng(0).normal(size=(20, 12)), head="regression")
     lab = open_lab(subject, condition=("hidden", 0), effort=0)
     assert type(lab.wait()) is dc.NotFound
-    control(lab, "Prove harder").click()
+    press(lab, "Prove harder")
     assert lab.wait().method == "MILP"
     assert "Uncoverable: hidden[0] → out[0]" in text(lab) and lab.result.reason in text(lab)
-    assert "does not show" not in text(lab) and lab.explore.prove_button not in visible(lab)
+    assert "does not show" not in text(lab) and "Prove harder" not in text(lab)
     monkeypatch.chdir(tmp_path)
     lab.lp.save_button.click()
     lab.lp.wait()
@@ -209,15 +219,24 @@ def test_a_proof_gives_its_reason_and_its_milp_and_can_be_asked_for(open_lab, tm
     assert re.search("binary|general", (tmp_path / "pair.lp").read_text())
 
 
-def test_a_convolutions_first_witness_is_on_show_before_the_search_ends(open_lab):
-    lab, shown = open_lab(dc.example("mnist_cnn")), []
+def test_the_first_witness_is_on_show_before_the_lp_refines_it(lab):
+    shown = []
+    lab.explore.observe(lambda change: shown.append((change.new[1:], text(lab), lab.witness)), "_dom_classes")
+    lab.condition = ("hidden1", 1)
     lab.wait()
-    lab.explore.message.observe(lambda change: shown.append((change.new, lab.witness)), "value")
-    lab.choose()
-    lab.wait()
-    (early, unfinished), (last, _) = shown
-    assert "Covered:" in early and "still searching" in early and unfinished is None
-    assert "still searching" not in last + text(lab) and "dc-early" not in lab.explore._dom_classes
+    _, (marks, early, unfinished), (no_marks, last, _) = shown
+    assert "Covered: hidden1[1]" in early and "by gradient search" in early and unfinished is None
+    assert list(marks) == ["dc-early"] and not no_marks and "by the LP" in last
+
+
+def test_the_frame_waits_for_no_slow_library():
+    code = """
+import sys, deepcover_lab as dc
+from deepcover_lab.widgets.lab import Lab
+Lab._prepare = Lab._search = lambda *_: None
+dc.lab(dc.example("toy")).wait()
+assert not {"bokeh.models", "pandas", "pyomo"} & set(sys.modules)"""
+    subprocess.run([sys.executable, "-c", code], check=True)
 
 
 def test_a_newer_choice_replaces_a_running_search(lab):
@@ -336,7 +355,7 @@ def test_a_regressor_shows_its_output_and_no_label(open_lab):
     model = dense(["hidden", "out"], 1)
     lab = open_lab(dc.Subject(model, x))
     expected = float(model(lab.wait().x2[None])[0, 0])
-    shown = text(lab).split("</td></tr></table>")[-2].rpartition(">")[2]
+    shown = lab.explore.sheet.read()["scores"].split("</td></tr></table>")[-2].rpartition(">")[2]
     assert float(shown) == pytest.approx(expected, abs=1e-5)
     assert "regressor" in text(lab) and "label stays" not in text(lab)
 
@@ -347,7 +366,7 @@ def test_a_table_tells_a_changed_label_from_an_error_and_names_what_could_not_mo
     names = {"columns": ["a", "b", "c", "smoker"], "class_names": ["ill", "well"]}
     lab = open_lab(dc.Subject(dense(["hidden", "out"], 2), x, **names), goal="adversarial")
     assert lab.wait().adversarial and not lab.witness.is_error
-    verdict = lab.explore.message.value
+    verdict = lab.explore.sheet.read()["status"]
     assert re.search("label changes: (ill → well|well → ill)", verdict) and "adversarial" not in verdict
     assert "smoker&#x27; could not move" in verdict
 
@@ -423,8 +442,11 @@ def test_neurons_survive_being_written_and_read():
 
 def test_the_verdict_says_whether_the_goal_was_met(lab):
     lab.goal = "adversarial"
-    assert lab.wait().adversarial and "dc-fooled" in lab.explore.message.value
-    assert "turned up" not in lab.explore.message.value
+    assert lab.wait().adversarial and "dc-fooled" in lab.explore.sheet.read()["status"]
+    assert "turned up" not in lab.explore.sheet.read()["status"]
     sure = int(lab.subject.values(lab.subject.x)["logits"].max(axis=1).argmax())
     lab.choose(criterion=dc.DV(dc.Absolute(0.001)), start=sure, radius=0.004)
-    assert not lab.wait().adversarial and "No adversarial witness turned up" in lab.explore.message.value
+    assert (
+        not lab.wait().adversarial
+        and "No adversarial witness turned up" in lab.explore.sheet.read()["status"]
+    )

@@ -23,7 +23,7 @@ def test_each_page_of_a_thinned_layer_shows_the_models_own_values_and_a_click_pi
     lab.wait()
     signs = lab.explore._signs
     pager, u = (
-        signs._pagers["condition"],
+        signs.pagers["condition"],
         (witness.x1 @ wide.kernel.numpy()[0, 0] + wide.bias.numpy()).ravel(),
     )
 
@@ -31,7 +31,9 @@ def test_each_page_of_a_thinned_layer_shows_the_models_own_values_and_a_click_pi
     for page in range(len(pager.options)):
         pager.index = page
         lab.wait()
-        panels, images = (signs.host.model.select_one({"name": name}).data for name in ("panels", "images"))
+        panels, images = (
+            signs.heatmap.figure.select_one({"name": name}).data for name in ("panels", "images")
+        )
         numbers, values = panels["numbers"][0], images["value"][0]
         np.testing.assert_allclose(values[numbers >= 0], u[numbers[numbers >= 0]], atol=1e-5)
         seen += numbers[numbers >= 0].tolist()

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-import ipywidgets as widgets
 import numpy as np
 
 from deepcover_lab.criteria.changes import flips
@@ -13,48 +12,34 @@ from deepcover_lab.views import palette
 from deepcover_lab.views.heatmap import Heatmap, Mark, Panel, Row, flipped
 from deepcover_lab.views.mosaic import Mosaic
 from deepcover_lab.views.text import shorten
-from deepcover_lab.widgets.kit import style
-from deepcover_lab.widgets.kit.heatmap_box import HeatmapBox
+from deepcover_lab.widgets.kit.form import Field, Form
 from deepcover_lab.widgets.tabs import Tab
 
 MOST_LAYERS, TALLEST = 6, 150
 ROLES = ("condition", "decision")
-KEY = (
-    '<h4 class="dc-heading">Signs <small><i class="dc-key dc-plus"></i>u ≥ 0 <i class="dc-key dc-minus"></i>'
-    'u &lt; 0 <i class="dc-key dc-condition"></i>condition <i class="dc-key dc-decision"></i>decision'
-    "&ensp;·&ensp;Click, shift-click, drag or use the arrow keys.</small></h4>"
-)
 
 
-class Signs(widgets.VBox):
+class Signs:
     """A large layer shows one page of its channels, at first the page with the chosen feature."""
 
     def __init__(self, tab: Tab, on_pick: Callable[..., object], on_page: Callable[[], object]) -> None:
-        self._tab, self._subject = tab, tab.subject
-        self._heatmap = Heatmap(["At x1", "At x2", "Changed sign"], on_pick, tallest=TALLEST)
+        self._subject, self._on_page = tab.subject, on_page
+        self.heatmap = Heatmap(["At x1", "At x2", "Changed sign"], on_pick, tallest=TALLEST)
+        self.pagers = Form(tab, self._turn_to)
         self._mosaics = lru_cache(4 * MOST_LAYERS)(Mosaic)
-        self._pagers = {role: widgets.Dropdown(description=f"{role.title()} channels") for role in ROLES}
-        for pager in self._pagers.values():
-            tab.on(pager, on_page)
-            style.set_visible(pager, False)
-        box = HeatmapBox(tab, self._heatmap, tab.subject)
-        self.host = box.host
-        super().__init__(
-            [widgets.HTML(KEY), box, style.controls(*self._pagers.values())],
-            _dom_classes=["dc-card", "dc-signs"],
-        )
 
     def follow(self, query: Query) -> None:
         """Turn to the pages of this pair."""
-        self._query = query
-        for role, pager in self._pagers.items():
+        self._query, self._pages, pagers = query, {}, {}
+        for role in ROLES:
             feature = getattr(query, role)
             mosaic = self._mosaic(feature.layer, True, 0)
-            pages = map(mosaic.channels_on, range(mosaic.pages))
-            options = tuple((f"{channels[0]} to {channels[-1]}", i) for i, channels in enumerate(pages))
-            with self._tab.quietly():
-                pager.options, pager.value = options, mosaic.page_of(feature.neurons[0])
-            style.set_visible(pager, mosaic.pages > 1)
+            self._pages[role] = page = mosaic.page_of(feature.neurons[0])
+            if mosaic.pages > 1:
+                pages = map(mosaic.channels_on, range(mosaic.pages))
+                options = [(f"{channels[0]} to {channels[-1]}", i) for i, channels in enumerate(pages)]
+                pagers[role] = Field(f"{role.title()} channels", page, 130, options=options)
+        self.pagers.show(pagers)
 
     def show(self, first: Frame | None, second: Frame | None, title: str = "x2") -> None:
         """With no inputs, the cells are grey and can still be clicked."""
@@ -63,7 +48,7 @@ class Signs(widgets.VBox):
         rows = []
         for name in self._window():
             role = roles.get(name)
-            mosaic = self._mosaic(name, bool(role), self._pagers[role].value if role else 0)
+            mosaic = self._mosaic(name, bool(role), self._pages[role] if role else 0)
             layer, facts = mosaic.layer, [shorten(name, 40) + (f" ({role}s)" if role else "")]
             if first is None or second is None:
                 panels = [
@@ -75,8 +60,8 @@ class Signs(widgets.VBox):
                 panels = [Panel(u1, "u", scale=scale), Panel(u2, "u", scale=scale), flipped(u1, u2)]
                 facts.append(f"{np.count_nonzero(flips(u1, u2)):,} of {layer.size:,} changed sign")
             rows.append(Row(mosaic, panels, "  ·  ".join([*facts, *mosaic.omissions])))
-        self._heatmap.show(rows)
-        self._heatmap.name_panels(["At x1", f"At {title}", "Changed sign"])
+        self.heatmap.show(rows)
+        self.heatmap.name_panels(["At x1", f"At {title}", "Changed sign"])
 
     def mark(self) -> None:
         """The pair and, unless all are, the conditions connected to the decision."""
@@ -87,7 +72,11 @@ class Signs(widgets.VBox):
             marks.append(Mark(source, connected, palette.DECISION, 1.5))
         if not query.criterion.whole_layer:
             marks.append(Mark(source, query.condition.neurons, palette.CONDITION))
-        self._heatmap.mark([*marks, Mark(target, decisions, palette.DECISION)])
+        self.heatmap.mark([*marks, Mark(target, decisions, palette.DECISION)])
+
+    def _turn_to(self, **pages: int) -> None:
+        self._pages |= pages
+        self._on_page()
 
     def _window(self) -> list[str]:
         names = self._subject.layers

@@ -13,8 +13,13 @@ class Attention(anywidget.AnyWidget):
     _esm = Path(__file__).with_name("attention.js").read_text(encoding="utf-8")
     wanted = traitlets.Dict().tag(sync=True)  # a trait, so that a tab that is still opening gets it too
 
-    def reveal(self, *answers: ipywidgets.DOMWidget) -> None:
-        classes = [f"dc-answer-{answer.model_id}" for answer in answers]
-        for answer, name in zip(answers, classes):
-            answer.add_class(name)
+    def reveal(self, *answers: ipywidgets.DOMWidget | str) -> None:
+        """Each is a widget, or the class of an element."""
+        classes = [answer if isinstance(answer, str) else _marked(answer) for answer in answers]
         self.wanted = {"classes": classes, "turn": self.wanted.get("turn", 0) + 1}
+
+
+def _marked(widget: ipywidgets.DOMWidget) -> str:
+    """A class that it alone has."""
+    widget.add_class(name := f"dc-answer-{widget.model_id}")
+    return name

@@ -90,10 +90,17 @@ class HostView {
   constructor(widget, el) {
     this.widget = widget;
     this.el = el;
-    el.classList.add("deepcover-host");
-    el.dataset.paints = 0;
-    el.style.minWidth = "1px";
-    el.onkeydown = (event) => this.press(event);
+    this.places = el.childElementCount ? [...el.querySelectorAll("[data-figure]")] : [el]; // one for each figure
+    for (const place of this.places) {
+      place.classList.add("deepcover-host");
+      place.dataset.paints = 0;
+      place.style.minWidth = "1px";
+      place.onkeydown = (event) => this.press(event);
+    }
+    el.onclick = ({ target }) => {
+      const button = target.closest("[data-key]");
+      if (button) this.send({ kind: "key", key: button.dataset.key, shift: false });
+    };
     this.listener = (message, buffers) => this.receive(message, buffers);
     widget.on("msg:custom", this.listener);
     this.sizeObserver = new ResizeObserver(() => this.draw());
@@ -146,10 +153,12 @@ class HostView {
     this.el.style.minHeight = `${this.el.offsetHeight}px`; // the page must not jump meanwhile
     this.discard();
     const doc = this.Bokeh.require("document").Document.from_json(json, [], buffers);
-    this.doc = this.el.bokehDocument = doc;
+    this.doc = doc;
+    for (const place of this.places) place.bokehDocument = doc;
     this.edition = edition;
     this.adopt(doc.all_models);
     doc.on_change((event) => doc === this.doc && this.post(event));
+    this.write();
     this.draw();
   }
 
@@ -162,7 +171,17 @@ class HostView {
       this.doc.freeze_all_models(() => {});
       this.adopt(added);
     }
+    this.write();
     this.countPaint();
+  }
+
+  // A Sheet's texts travel in its document.
+  write() {
+    const texts = this.doc.roots().find(({ name }) => name === "sheet")?.data ?? {};
+    for (const [name, [html]] of Object.entries(texts)) {
+      const place = this.el.querySelector(`[data-text="${name}"]`);
+      if (place.written !== html) place.innerHTML = place.written = html;
+    }
   }
 
   adopt(models) {
@@ -188,24 +207,27 @@ class HostView {
   async draw() {
     const { doc, el } = this;
     if (!doc || this.views || !el.offsetWidth) return;
-    this.views = this.Bokeh.require("embed/standalone").add_document_standalone(doc, el);
+    this.views = this.Bokeh.require("embed/standalone").add_document_standalone(doc, el, this.places);
     const views = await this.views;
     if (doc !== this.doc) return;
-    el.bokehView = views.get(doc.roots()[0]);
+    this.places.forEach((place, i) => (place.bokehView = views.get(doc.roots()[i])));
     await this.countPaint();
     el.style.minHeight = "";
   }
 
   async countPaint() {
-    const view = this.el.bokehView;
-    if (!view) return;
-    for (let ready; ready !== view.ready; ) await (ready = view.ready);
-    this.el.dataset.paints = ++this.paints;
+    for (const { bokehView: view } of this.places) {
+      if (!view) return;
+      for (let ready; ready !== view.ready; ) await (ready = view.ready);
+    }
+    this.paints++;
+    for (const place of this.places) place.dataset.paints = this.paints;
   }
 
   discard() {
     const { doc, views } = this;
-    this.doc = this.views = this.el.bokehDocument = this.el.bokehView = null;
+    this.doc = this.views = null;
+    for (const place of this.places) place.bokehDocument = place.bokehView = null;
     this.outbox.length = 0;
     if (!doc) return;
     const { documents } = this.Bokeh.require("document");
@@ -230,7 +252,13 @@ export default {
     model.send({ kind: "loaded" });
   },
 
-  render({ model, el }) {
+  render({ model, el, host }) {
+    if (model.get("_markup")) {
+      el.classList.add("dc-sheet", "tex2jax_ignore", "mathjax_ignore");
+      el.innerHTML = model.get("_markup");
+    }
+    const inset = model.get("inset");
+    if (inset) host.getWidget(inset).then(({ render }) => render({ el: el.querySelector("[data-inset]") }));
     const view = new HostView(model, el);
     return () => view.remove();
   },

@@ -19,6 +19,8 @@ from bokeh.models.ui import UIElement
 from deepcover_lab.errors import InputError
 from deepcover_lab.widgets.kit.library import LIBRARY, BokehWidget
 
+Keys = Mapping[str, Callable[[bool], object]]
+
 
 class BokehHost(BokehWidget):
     """Shows `model`, offline. Change it from any thread, and every view of the widget follows.
@@ -31,16 +33,14 @@ class BokehHost(BokehWidget):
     A click is a `Tap` and a drag is a pan, however slow or quick. While the picture has the focus,
     a key that is in `keys`, such as "ArrowLeft", calls its function with whether shift is down.
 
-    Each view's element has the class `deepcover-host`, the attribute `data-paints`, which rises by one
+    Each figure's element has the class `deepcover-host`, the attribute `data-paints`, which rises by one
     when a message from Python has been drawn, and the properties `bokehDocument` and `bokehView`.
     """
 
     _keys = traitlets.List[str]().tag(sync=True)
 
-    def __init__(
-        self, model: UIElement, keys: Mapping[str, Callable[[bool], object]] = {}, **traits: Any
-    ) -> None:
-        self._on_key = dict(keys)
+    def __init__(self, model: Model, *others: Model, keys: Keys | None = None, **traits: Any) -> None:
+        self._on_key = dict(keys or {})
         # Never held while a caller's code runs, so it cannot deadlock with a caller's own locks.
         self._lock = threading.RLock()
         self._holds = 0
@@ -50,11 +50,11 @@ class BokehHost(BokehWidget):
         self._sent: set[Model] = set()  # the models that every view has
         self._changed: dict[tuple[Model, str], Any] = {}  # the view that made each change, or None
         self._waiting: set[str | None] = set()  # views that need the whole document; None is all
-        super().__init__(_keys=list(keys), **traits)
+        super().__init__(_keys=list(self._on_key), **traits)
         self.on_msg(self._receive)
-        self.show(model)
+        self.show(model, *others)
 
-    def show(self, model: UIElement) -> None:
+    def show(self, model: Model, *others: Model) -> None:
         """Replace the content. Changing the models already on show is much quicker."""
         if not isinstance(model, UIElement):
             raise InputError(f"BokehHost shows a Bokeh figure or layout, not a {type(model).__name__}.")
@@ -63,7 +63,9 @@ class BokehHost(BokehWidget):
         with self.hold(), self._lock:
             self._document.clear()
             self._document = Document()
-            self._document.add_root(model)
+            with self._document.models.freeze():
+                for root in (model, *others):
+                    self._document.add_root(root)
             self._document.on_change(self._record)
             self.model = model
             self._edition += 1
@@ -83,6 +85,10 @@ class BokehHost(BokehWidget):
                 self._holds -= 1
                 if not self._holds:
                     self._flush()
+
+    def press(self, key: str, shift: bool = False) -> None:
+        with self.hold():
+            self._on_key[key](shift)
 
     def close(self) -> None:
         """Remove every view, and let go of the figure."""
@@ -154,7 +160,7 @@ class BokehHost(BokehWidget):
                     self._watched = True
                     self._waiting.add(message["view"])
             case "key":
-                self._on_key[message["key"]](message["shift"])
+                self.press(message["key"], message["shift"])
             case "patch" if message["edition"] == self._edition:
                 arrays = [Buffer(ID(str(index)), data) for index, data in enumerate(buffers)]
                 patch = Serialized(json.loads(message["json"]), arrays)

@@ -30,7 +30,7 @@ class Panel(w.VBox):
     def fill(self, *children: w.Widget) -> None:
         self.children = [style.stylesheet(), self._attention, *children]
 
-    def reveal(self, *answers: w.DOMWidget) -> None:
+    def reveal(self, *answers: w.DOMWidget | str) -> None:
         """Scroll as little as shows these, the first above all, if the user's last action was in this lab."""
         self._attention.reveal(*answers)
 

@@ -45,21 +45,28 @@ def progress_html(doing: str, share: float | None = None) -> str:
     return f"<small role='status'><progress{value}></progress>{escape(doing)}</small>"
 
 
+def message_html(text: str, kind: str) -> str:
+    """`kind` is "note", "warning" or "error"."""
+    role = "alert" if kind == "error" else "status"
+    return f'<div class="dc-message dc-{kind}" role="{role}">{escape(text)}</div>'
+
+
+def error_html(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return message_html(str(error), "error")
+    message = message_html(f"Something went wrong: {type(error).__name__}: {error}", "error")
+    trace = escape("".join(traceback.format_exception(error)))
+    return f"{message}<details><summary>Details</summary><pre>{trace}</pre></details>"
+
+
 class MessageBox(widgets.HTML):
     """A line for news and errors, which takes no room while it is empty."""
 
     def say(self, text: str, kind: str = "note") -> None:
-        """`kind` is "note", "warning" or "error"."""
-        role = "alert" if kind == "error" else "status"
-        self.value = f'<div class="dc-message dc-{kind}" role="{role}">{escape(text)}</div>'
+        self.value = message_html(text, kind)
 
     def error(self, error: Exception) -> None:
-        if isinstance(error, InputError):
-            self.say(str(error), "error")
-            return
-        self.say(f"Something went wrong: {type(error).__name__}: {error}", "error")
-        trace = escape("".join(traceback.format_exception(error)))
-        self.value += f"<details><summary>Details</summary><pre>{trace}</pre></details>"
+        self.value = error_html(error)
 
     def clear(self) -> None:
         self.value = ""

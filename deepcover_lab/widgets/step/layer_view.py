@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import lru_cache
 
-import ipywidgets as w
 import numpy as np
 
 from deepcover_lab.debug.activations import LayerTrace
@@ -14,9 +13,10 @@ from deepcover_lab.views.debug.trace import Wording
 from deepcover_lab.views.heatmap import Heatmap, Mark, Panel as Values, Row, flipped
 from deepcover_lab.views.mosaic import Mosaic
 from deepcover_lab.views.text import escape
-from deepcover_lab.widgets.kit.heatmap_box import HeatmapBox
+from deepcover_lab.widgets.kit.heatmap_controls import heatmap_html, heatmap_keys
 from deepcover_lab.widgets.kit.panel import Panel
 from deepcover_lab.widgets.kit.picker import Picker
+from deepcover_lab.widgets.kit.sheet import Sheet
 from deepcover_lab.widgets.kit.style import card
 
 HINT = "Orange is + and blue is −. Click a neuron; drag or shift-click to edit several."
@@ -31,10 +31,11 @@ class LayerView:
         self._heatmap = Heatmap(
             ["x1", "x2", "changed sign"], panel.guarded(lambda _, *pick: on_pick(*pick)), WIDTH
         )
-        box, pick = HeatmapBox(panel, self._heatmap, subject), panel.guarded(lambda n: on_pick([n], False))
-        self.host, self._caption = box.host, w.HTML().add_class("dc-soft")
+        markup = '<div class="dc-soft" data-text="caption"></div>' + heatmap_html(subject)
+        self.host = Sheet(markup, [self._heatmap.figure], heatmap_keys(self._heatmap))
+        pick = panel.guarded(lambda neuron: on_pick([neuron], False))
         self.lists, self.table = (Picker(pick).add_class("dc-trace") for _ in range(2))
-        self.card = card("This layer", self._caption, box, self.lists, note=HINT)
+        self.card = card("This layer", self.host, self.lists, note=HINT)
         self.changes = card("Changed most in this layer", self.table)
 
     def show(
@@ -45,12 +46,12 @@ class LayerView:
         values = (layer.u1, layer.u2) if value == "u" else (layer.v1, layer.v2)
         scale = float(np.abs(values).max())
         marks = [Mark(layer.name, kind.neurons, kind.colour, 2) for kind in kinds if kind.colour]
+        size = f"{layer.name}: {' × '.join(map(str, mosaic.layer.shape))} neurons, {mosaic.layer.activation}"
         with self.host.hold():
             self._heatmap.show(
                 [Row(mosaic, [*(Values(x, value, scale) for x in values), flipped(layer.u1, layer.u2)])]
             )
             self._heatmap.name_panels([*words.places, "changed sign"])
             self._heatmap.mark([*marks, Mark(layer.name, chosen, palette.CONDITION)])
-        size = f"{layer.name}: {' × '.join(map(str, mosaic.layer.shape))} neurons, {mosaic.layer.activation}"
-        self._caption.value = escape("; ".join([size, *mosaic.omissions]))
+            self.host.write(caption=escape("; ".join([size, *mosaic.omissions])))
         self.lists.value, self.table.value = lists_html(kinds), changes_html(layer, kinds, words)
