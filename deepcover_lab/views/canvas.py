@@ -11,9 +11,14 @@ EDGES: dict[str, Any] = {side: side for side in ("top", "bottom", "left", "right
 
 
 def canvas(width: float, height: float, name: str) -> Plot:
-    """A figure with no axes that fills its parent's width. Its coordinates run right and down."""
+    """A figure with no axes that fills its parent's width. Its coordinates run right and down.
+
+    Its glyphs have one look: none is selected, muted or thinned.
+    """
     plot = Plot(
         name=name,
+        tags=["plain"],
+        lod_threshold=None,
         x_range=Range1d(start=0, end=width),
         sizing_mode="stretch_width",
         height=None,

@@ -41,6 +41,6 @@ def test_each_page_of_a_thinned_layer_shows_the_models_own_values_and_a_click_pi
     assert sorted(seen) == np.arange(u.size).reshape(SIDE, SIDE, CHANNELS)[::2, ::2].ravel().tolist()
 
     middle = [panels[edge][0] + 3.5 * panels["cell"][0] for edge in ("left", "top")]
-    signs._heatmap._click(SimpleNamespace(x=middle[0], y=middle[1], modifiers=None))
+    signs.heatmap._click(SimpleNamespace(x=middle[0], y=middle[1], modifiers=None))
     assert lab.condition == dc.Feature("wide", (numbers[3, 3],))
     lab.close()

@@ -66,7 +66,20 @@ function evaluate(script) {
   // Bokeh takes a slow click or drag for a "press", and a quick second click for a "double tap", and drops both.
   const { UIGestures } = scope.Bokeh.require("core/ui_gestures");
   Object.assign(UIGestures, { press_threshold: LONGEST_TIMEOUT_MS, doubletap_threshold: 0 });
+  idleSpareGlyphs(scope.Bokeh.require("models/renderers/glyph_renderer").GlyphRendererView.prototype);
   return scope.Bokeh;
+}
+
+// Bokeh updates four spare copies of each glyph, for selections and the like. A plot tagged "plain" shows none.
+function idleSpareGlyphs(renderer) {
+  const build = renderer.build_glyph_view;
+  renderer.build_glyph_view = async function (glyph) {
+    const view = await build.call(this, glyph);
+    if (glyph !== this.model.glyph && this.plot_model.tags.includes("plain")) {
+      view.set_data = view.set_visuals = view.after_visuals = view.map_data = () => {};
+    }
+    return view;
+  };
 }
 
 function unpack({ json, ids }, buffers) {
@@ -96,6 +109,8 @@ class HostView {
       place.dataset.paints = 0;
       place.style.minWidth = "1px";
       place.onkeydown = (event) => this.press(event);
+      // A click ends the tooltip, which Bokeh would otherwise lay out anew within each repaint.
+      place.onpointerdown = () => place.bokehView?.tool_views?.forEach((tool) => tool._move_exit?.());
     }
     el.onclick = ({ target }) => {
       const button = target.closest("[data-key]");
