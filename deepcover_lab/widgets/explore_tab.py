@@ -8,7 +8,7 @@ import numpy as np
 
 from deepcover_lab.debug.query import Query
 from deepcover_lab.debug.scene import Frame, Scene
-from deepcover_lab.results import NotFound, Remedy, Witness
+from deepcover_lab.results import NotFound, Remedy
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.subject import Subject
 from deepcover_lab.views import verdict
@@ -36,7 +36,6 @@ class ExploreTab(Tab):
     def __init__(self, subject: Subject, lab: Any) -> None:
         super().__init__(subject, lab, lab.worker)
         self._drawn: Scene | NotFound | Exception | None = None  # None while searching
-        self._early: Witness | None = None  # on show while its search goes on
         self.controls, self._menu = Form(self, lab.choose), CriterionMenu()
         self._pair, self._inputs = PairView(), InputsView(subject)
         self._signs = signs = Signs(self, self.guarded(self._pick), self._move)
@@ -55,11 +54,11 @@ class ExploreTab(Tab):
             self.slider,
         )
         self.children = [self._attention, self.controls, self.notice, self.sheet, signs.pagers, self._code]
-        self._dom_classes = ["dc-explore", "dc-busy"]
+        self.searching(lab.query)
 
     def searching(self, query: Query) -> None:
         """The old picture fades, after a moment in which most searches end."""
-        self._drawn = self._early = None
+        self._drawn = None
         self.controls.show(query_fields(self.subject, query, self._menu))
         self.notice.clear()
         self._dom_classes = ["dc-explore", "dc-busy"]
@@ -85,13 +84,6 @@ class ExploreTab(Tab):
             self.slider.marks = outcome.events
             self.slider.move_to(1)
         self._drawn = None if is_early else outcome
-
-    def show_early(self, query: Query, witness: Witness) -> None:
-        """A confirmed witness, while the search goes on. Another takes its place only by meeting the goal."""
-        is_met = GOALS[query.goal].is_met
-        if self._early is None or is_met(witness) > is_met(self._early):
-            self._early = witness
-            self.show(query, Scene.of(self.subject, witness), is_early=True)
 
     def fail(self, error: Exception) -> None:
         super().fail(error)

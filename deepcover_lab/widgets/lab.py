@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from importlib import import_module
-from typing import Any, NamedTuple
+from typing import Any
 
 import ipywidgets as widgets
 import traitlets
@@ -14,43 +15,17 @@ from deepcover_lab.debug.query import NAMES, Early, Query, replayed
 from deepcover_lab.debug.scene import Scene
 from deepcover_lab.errors import InputError, check_choice
 from deepcover_lab.results import NotFound, Obstacle, Outcome, Witness
+from deepcover_lab.search.goals import GOALS
 from deepcover_lab.subject import Subject, check_subject
 from deepcover_lab.views.subject import title_html
 from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.worker import Cancelled, Worker
 from deepcover_lab.widgets.namespace import name_for
+from deepcover_lab.widgets.state import State, View
 from deepcover_lab.widgets.tabs import OWN_TABS, TABS, Tabs
 
 Search = Callable[[Cancelled, Early], tuple[Query, Outcome]]
 NOT_SEARCHED = "  # searches for this pair afresh"
-
-
-class State(NamedTuple):
-    """All that the lab knows. With neither a result nor an error, it is searching."""
-
-    query: Query
-    result: Outcome | None = None
-    error: Exception | None = None
-
-    def get(self, name: str) -> Any:
-        if name == "witness":
-            return self.result if isinstance(self.result, Witness) else None
-        return getattr(self.query if name in NAMES else self, name)
-
-
-class View(traitlets.Any):
-    """A trait that holds nothing: it reads the lab's state, and setting it asks the lab for a change."""
-
-    def get(self, obj: Any, cls: Any = None) -> Any:
-        return obj._state.get(self.name)
-
-    def set(self, obj: Any, value: Any) -> None:
-        if value is self.get(obj) or (self.name == "witness" and value is None):
-            return
-        if self.name == "witness":
-            obj.show(replayed(obj.subject, value))
-        else:
-            obj.choose(**{str(self.name): value})
 
 
 class Lab(widgets.VBox):
@@ -98,10 +73,7 @@ class Lab(widgets.VBox):
         elif options.keys() & {"condition", "decision"}:
             self.choose()
         else:  # the frame does not wait for Explore to be built
-            opening = partial(first.opening, subject)
-            self.worker.submit(
-                self._prepare, lambda _: self._search(first, opening), self._tabs.message.error
-            )
+            self._submit(partial(self._open, first))
         if suite is not None:
             self.coverage.add(suite)
         self.tab = tab
@@ -204,47 +176,48 @@ class Lab(widgets.VBox):
         check_choice("tab", title, self._tabs.titles)
         self._tabs.selected_index = self._tabs.titles.index(title)
 
-    def _prepare(self, _cancelled: Cancelled) -> None:
-        """Builds Explore while a small model runs on the data. The search reports any error of that."""
+    def _open(self, query: Query, cancelled: Cancelled, early: Early) -> tuple[Query, Outcome]:
+        """The first search. Explore is built beside it, while the model compiles."""
         with ThreadPoolExecutor(1) as beside:
-            if self.subject.network.is_small:
-                beside.submit(lambda: self.subject.profile.starts)
-            self._tabs.get("Explore")
+            beside.submit(copy_context().run, self._tabs.message.guard(self._tabs.get), "Explore")
+            return query.opening(self.subject, cancelled, early)
 
     def _begin(self, query: Query, search: Search, remark: str = "") -> None:
         if self.comm is None:
             raise InputError("This lab is closed. Open another with dc.lab(subject).")
         self.worker.cancel()
         self.explaining = False
-        self._search(query, search, remark)
+        self.explore.searching(query)
+        self._enter(State(query))
+        if self.query is query:  # an observer may have chosen again
+            self._submit(search, remark)
 
-    def _search(self, query: Query, search: Search, remark: str = "") -> None:
+    def _submit(self, search: Search, remark: str = "") -> None:
+        query, shown = self.query, set[bool]()  # whether each early witness met the goal
+
         def job(cancelled: Cancelled) -> tuple[State, Scene | None]:
             state = State(*search(cancelled, partial(show_early, cancelled)))
             return state, Scene.of(self.subject, state.result) if isinstance(state.result, Witness) else None
 
         def show_early(cancelled: Cancelled, searched: Query, witness: Witness) -> None:
-            def draw() -> None:
-                self.explore.show_early(searched, witness)
-                self._enter(State(searched))
+            """While the search goes on. Another witness takes its place only by meeting the goal."""
+            if not shown & {True, is_met := GOALS[searched.goal].is_met(witness)}:
+                shown.add(is_met)
+                self.worker.meanwhile(
+                    cancelled, partial(show, State(searched), Scene.of(self.subject, witness))
+                )
 
-            self.worker.meanwhile(cancelled, draw)
-
-        def finish(state: State, scene: Scene | None = None) -> None:
-            self.explore.show(state.query, scene or state.error or state.result, remark)
+        def show(state: State, scene: Scene | None = None) -> None:
+            is_early = state.result is None and state.error is None
+            self.explore.show(state.query, scene or state.error or state.result, remark, is_early)
             self._enter(state)
 
-        self.explore.searching(query)
-        self._enter(State(query))
-        if self.query is query:  # an observer may have chosen again
-            self.worker.submit(
-                job, lambda done: finish(*done), lambda error: finish(State(query, error=error))
-            )
+        self.worker.submit(job, lambda done: show(*done), lambda error: show(State(query, error=error)))
 
     def _enter(self, state: State) -> None:
         before, self._state = self._state, state
         for name in (*NAMES, "query", "error", "result", "witness"):
-            old, new = before.get(name), self._state.get(name)
+            old, new = before.get(name), self._state.get(name)  # an observer may have chosen again
             if old is not new and not (isinstance(old, Feature) and old == new):
                 self.notify_change(traitlets.Bunch(name=name, old=old, new=new, owner=self, type="change"))
         self._tabs.outdate()

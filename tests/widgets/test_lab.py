@@ -233,7 +233,7 @@ def test_the_frame_waits_for_no_slow_library():
     code = """
 import sys, deepcover_lab as dc
 from deepcover_lab.widgets.lab import Lab
-Lab._prepare = Lab._search = lambda *_: None
+Lab._submit = lambda *_: None
 dc.lab(dc.example("toy")).wait()
 assert not {"bokeh.models", "pandas", "pyomo"} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -325,8 +325,8 @@ def test_the_lab_opens_on_the_tab_that_is_named(open_lab, mnist):
 
 
 def test_the_frame_does_not_wait_for_explore_and_a_choice_made_meanwhile_stands(open_lab, mnist, monkeypatch):
-    release, prepare = threading.Event(), Lab._prepare
-    monkeypatch.setattr(Lab, "_prepare", lambda *arguments: release.wait() and prepare(*arguments))
+    release, begin = threading.Event(), Lab._open
+    monkeypatch.setattr(Lab, "_open", lambda *arguments: release.wait() and begin(*arguments))
     lab, closed = open_lab(mnist), open_lab(mnist)
     assert "Coverage" in lab._tabs.titles and not lab._tabs.built
     lab.condition = ("hidden1", 7)
