@@ -42,7 +42,7 @@ class LabPage:
         self.slider = self.root.get_by_label("From x1 to x2", exact=True)
 
     def shows(self, text="Covered:"):
-        expect(self.root.locator(".dc-explore:not(.dc-busy, .dc-early) .dc-status")).to_contain_text(text)
+        expect(self.root.locator(".dc-status:not(.dc-busy *, .dc-early *)")).to_contain_text(text)
         script = (
             "el => el.bokehView?.has_finished() && el.bokehDocument.get_model_by_name('marks').get_length()"
         )

@@ -25,7 +25,6 @@ from deepcover_lab.widgets.state import State, View
 from deepcover_lab.widgets.tabs import OWN_TABS, TABS, Tabs
 
 Search = Callable[[Cancelled, Early], tuple[Query, Outcome]]
-NOT_SEARCHED = "  # searches for this pair afresh"
 
 
 class Lab(widgets.VBox):
@@ -113,7 +112,7 @@ class Lab(widgets.VBox):
         if isinstance(result, NotFound) and result.obstacle is Obstacle.UNTRIED:
             self._begin(query, partial(query.search, self.subject))
         else:
-            self._begin(query, lambda *_: (query, result), NOT_SEARCHED)
+            self._begin(query, lambda *_: (query, result), is_given=True)
         self.tab = "Explore"
 
     def explain(self, number: Any, other: Any = None) -> None:
@@ -159,13 +158,13 @@ class Lab(widgets.VBox):
     @property
     def position(self) -> float:
         """The slider, from 0 at x1 to 1 at x2."""
-        return self.explore.slider.value
+        return self.explore.answer.slider.value
 
     @position.setter
     def position(self, value: float) -> None:
         if not (isinstance(value, int | float) and 0 <= value <= 1):
             raise InputError(f"position runs from 0, at x1, to 1, at x2, not {value!r}.")
-        self.explore.slider.move_to(value)
+        self.explore.answer.slider.move_to(value)
 
     @property
     def tab(self) -> str:
@@ -182,7 +181,7 @@ class Lab(widgets.VBox):
             beside.submit(copy_context().run, self._tabs.message.guard(self._tabs.get), "Explore")
             return query.opening(self.subject, cancelled, early)
 
-    def _begin(self, query: Query, search: Search, remark: str = "") -> None:
+    def _begin(self, query: Query, search: Search, is_given: bool = False) -> None:
         if self.comm is None:
             raise InputError("This lab is closed. Open another with dc.lab(subject).")
         self.worker.cancel()
@@ -190,9 +189,9 @@ class Lab(widgets.VBox):
         self.explore.searching(query)
         self._enter(State(query))
         if self.query is query:  # an observer may have chosen again
-            self._submit(search, remark)
+            self._submit(search, is_given)
 
-    def _submit(self, search: Search, remark: str = "") -> None:
+    def _submit(self, search: Search, is_given: bool = False) -> None:
         query, shown = self.query, set[bool]()  # whether each early witness met the goal
 
         def job(cancelled: Cancelled) -> tuple[State, Scene | None]:
@@ -209,7 +208,7 @@ class Lab(widgets.VBox):
 
         def show(state: State, scene: Scene | None = None) -> None:
             is_early = state.result is None and state.error is None
-            self.explore.show(state.query, scene or state.error or state.result, remark, is_early)
+            self.explore.show(state.query, scene or state.error or state.result, is_early, is_given)
             self._enter(state)
 
         self.worker.submit(job, lambda done: show(*done), lambda error: show(State(query, error=error)))

@@ -173,7 +173,7 @@ def slow_rule(model):
     model.rule = pyo.Constraint(expr=model.x[0] == model.x1[0])
     release.wait(60)
 release = threading.Event()
-lab.explore.sheet.on_msg(lambda _, message, __: message.get("key") == "Stop" and release.set())
+lab.explore.answer.sheet.on_msg(lambda _, message, __: message.get("key") == "Stop" and release.set())
 lab.constraints = slow_rule""")
     (stop := lab.root.get_by_role("button", name="Stop")).click()
     lab.shows("Stopped: hidden1[0] → hidden2[0]")

@@ -33,8 +33,8 @@ def test_a_users_criterion_searches_measures_saves_loads_and_shows_in_the_lab(cr
 
     lab = dc.lab(moons, witness=loaded.witnesses[0])
     lab.wait()
-    assert "decision layer&#x27;s Linf distance is at most 3" in lab.explore.sheet.read()["checks"]
-    assert "✗" not in lab.explore.sheet.read()["checks"]
+    assert "decision layer&#x27;s Linf distance is at most 3" in lab.explore.answer.sheet.read()["checks"]
+    assert "✗" not in lab.explore.answer.sheet.read()["checks"]
     assert lab.explore.controls["Gentle.g"].description == "Decision's change"
     lab.explore.controls["Gentle.h.Linf.d"].value = 4
     assert lab.wait().criterion.h == dc.Linf(4)

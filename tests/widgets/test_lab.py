@@ -58,7 +58,7 @@ def text(widget):
 
 def press(lab, button):
     assert f'data-key="{button}"' in text(lab)
-    lab.explore.sheet.press(button)
+    lab.explore.answer.sheet.press(button)
 
 
 def control(lab, label):
@@ -193,7 +193,7 @@ def test_a_search_can_be_stopped_and_run_again(lab):
 
     lab.choose(constraints=slow_rule)
     assert began.wait(60)
-    lab.explore.sheet.press("Stop")
+    lab.explore.answer.sheet.press("Stop")
     release.set()
     assert lab.wait().obstacle is Obstacle.STOPPED and "Stopped:" in text(lab)
     press(lab, "Search again")
@@ -220,13 +220,13 @@ def test_a_proof_gives_its_reason_and_its_milp_and_can_be_asked_for(open_lab, tm
 
 
 def test_the_first_witness_is_on_show_before_the_lp_refines_it(lab):
-    shown = []
-    lab.explore.observe(lambda change: shown.append((change.new[1:], text(lab), lab.witness)), "_dom_classes")
+    shown, show = [], lab.explore.show
+    lab.explore.show = lambda *given: (show(*given), shown.append((text(lab), lab.witness)))
     lab.condition = ("hidden1", 1)
     lab.wait()
-    _, (marks, early, unfinished), (no_marks, last, _) = shown
+    (early, unfinished), (last, _) = shown
     assert "Covered: hidden1[1]" in early and "by gradient search" in early and unfinished is None
-    assert list(marks) == ["dc-early"] and not no_marks and "by the LP" in last
+    assert "dc-early" in early and "dc-early" not in last and "by the LP" in last
 
 
 def test_the_frame_waits_for_no_slow_library():
@@ -355,7 +355,7 @@ def test_a_regressor_shows_its_output_and_no_label(open_lab):
     model = dense(["hidden", "out"], 1)
     lab = open_lab(dc.Subject(model, x))
     expected = float(model(lab.wait().x2[None])[0, 0])
-    shown = lab.explore.sheet.read()["scores"].split("</td></tr></table>")[-2].rpartition(">")[2]
+    shown = lab.explore.answer.sheet.read()["scores"].split("</td></tr></table>")[-2].rpartition(">")[2]
     assert float(shown) == pytest.approx(expected, abs=1e-5)
     assert "regressor" in text(lab) and "label stays" not in text(lab)
 
@@ -366,13 +366,13 @@ def test_a_table_tells_a_changed_label_from_an_error_and_names_what_could_not_mo
     names = {"columns": ["a", "b", "c", "smoker"], "class_names": ["ill", "well"]}
     lab = open_lab(dc.Subject(dense(["hidden", "out"], 2), x, **names), goal="adversarial")
     assert lab.wait().adversarial and not lab.witness.is_error
-    verdict = lab.explore.sheet.read()["status"]
+    verdict = lab.explore.answer.sheet.read()["status"]
     assert re.search("label changes: (ill → well|well → ill)", verdict) and "adversarial" not in verdict
     assert "smoker&#x27; could not move" in verdict
 
 
 def drawn(lab, name):
-    return lab.explore._inputs._sources[name].data
+    return lab.explore.answer._inputs._sources[name].data
 
 
 def test_each_of_several_inputs_is_drawn_in_its_own_way(open_lab):
@@ -442,11 +442,11 @@ def test_neurons_survive_being_written_and_read():
 
 def test_the_verdict_says_whether_the_goal_was_met(lab):
     lab.goal = "adversarial"
-    assert lab.wait().adversarial and "dc-fooled" in lab.explore.sheet.read()["status"]
-    assert "turned up" not in lab.explore.sheet.read()["status"]
+    assert lab.wait().adversarial and "dc-fooled" in lab.explore.answer.sheet.read()["status"]
+    assert "turned up" not in lab.explore.answer.sheet.read()["status"]
     sure = int(lab.subject.values(lab.subject.x)["logits"].max(axis=1).argmax())
     lab.choose(criterion=dc.DV(dc.Absolute(0.001)), start=sure, radius=0.004)
     assert (
         not lab.wait().adversarial
-        and "No adversarial witness turned up" in lab.explore.sheet.read()["status"]
+        and "No adversarial witness turned up" in lab.explore.answer.sheet.read()["status"]
     )

@@ -21,7 +21,7 @@ def test_each_page_of_a_thinned_layer_shows_the_models_own_values_and_a_click_pi
     witness = dc.measure(subject, dc.SS(omega=1), layers=["wide", "narrow"], sample=50).witnesses[0]
     lab = dc.lab(subject, witness=witness)
     lab.wait()
-    signs = lab.explore._signs
+    signs = lab.explore.answer.signs
     pager, u = (
         signs.pagers["condition"],
         (witness.x1 @ wide.kernel.numpy()[0, 0] + wide.bias.numpy()).ravel(),

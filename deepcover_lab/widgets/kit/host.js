@@ -169,6 +169,7 @@ class HostView {
     this.discard();
     const doc = this.Bokeh.require("document").Document.from_json(json, [], buffers);
     this.doc = doc;
+    this.texts = doc.roots().find(({ name }) => name === "sheet");
     for (const place of this.places) place.bokehDocument = doc;
     this.edition = edition;
     this.adopt(doc.all_models);
@@ -187,15 +188,14 @@ class HostView {
       this.adopt(added);
     }
     this.write();
-    this.countPaint();
+    if (json.events.some(({ model }) => model?.id !== this.texts?.id)) this.countPaint();
   }
 
   // A Sheet's texts travel in its document.
   write() {
-    const texts = this.doc.roots().find(({ name }) => name === "sheet")?.data ?? {};
-    for (const [name, [html]] of Object.entries(texts)) {
-      const place = this.el.querySelector(`[data-text="${name}"]`);
-      if (place.written !== html) place.innerHTML = place.written = html;
+    for (const [name, [text]] of Object.entries(this.texts?.data ?? {})) {
+      const place = this.el.querySelector(`[data-text="${name}"], [data-class="${name}"]`);
+      if (place.written !== text) place[place.dataset.class ? "className" : "innerHTML"] = place.written = text;
     }
   }
 
@@ -241,7 +241,7 @@ class HostView {
 
   discard() {
     const { doc, views } = this;
-    this.doc = this.views = null;
+    this.doc = this.views = this.texts = null;
     for (const place of this.places) place.bokehDocument = place.bokehView = null;
     this.outbox.length = 0;
     if (!doc) return;

@@ -34,7 +34,7 @@ class BokehHost(BokehWidget):
     a key that is in `keys`, such as "ArrowLeft", calls its function with whether shift is down.
 
     Each figure's element has the class `deepcover-host`, the attribute `data-paints`, which rises by one
-    when a message from Python has been drawn, and the properties `bokehDocument` and `bokehView`.
+    when a change of the figures has been drawn, and the properties `bokehDocument` and `bokehView`.
     """
 
     _keys = traitlets.List[str]().tag(sync=True)

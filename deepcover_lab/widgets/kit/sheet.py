@@ -17,6 +17,7 @@ class Sheet(BokehHost):
     | --- | --- |
     | `data-figure` | The next of `figures`. |
     | `data-text="name"` | The HTML that `write(name=...)` gives. |
+    | `data-class="name"` | The class that `write(name=...)` gives. |
     | `data-inset` | The anywidget `inset`. |
     | `data-key="name"` | Clicks, which count as that key. |
     """
@@ -27,7 +28,7 @@ class Sheet(BokehHost):
     def __init__(
         self, markup: str, figures: Sequence[Plot], keys: Keys, inset: anywidget.AnyWidget | None = None
     ) -> None:
-        names = re.findall(r'data-text="(\w+)"', markup)
+        names = re.findall(r'data-(?:text|class)="(\w+)"', markup)
         self._texts = ColumnDataSource({name: [""] for name in names}, name="sheet")
         super().__init__(*figures, self._texts, keys=keys, _markup=markup, inset=inset)
 
