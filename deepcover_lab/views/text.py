@@ -1,6 +1,8 @@
 """Names and numbers as text that is safe and short."""
 
 import html
+from collections.abc import Iterable
+from itertools import groupby
 
 MINUS = "\N{MINUS SIGN}"
 
@@ -18,3 +20,10 @@ def shorten(text: str, length: int) -> str:
 def number(u: float) -> str:
     """Three digits, with the sign that the criteria give it."""
     return f"{'+' if u >= 0 else MINUS}{abs(u):{'.0f' if 999 < abs(u) < 1e6 else '.3g'}}"
+
+
+def ranges(numbers: Iterable[int], dash: str = "–") -> str:
+    """Such as 0, 2–4, 9."""
+    in_runs = groupby(enumerate(sorted(numbers)), lambda each: each[1] - each[0])
+    runs = ([number for _, number in run] for _, run in in_runs)
+    return ", ".join(f"{run[0]}{dash}{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

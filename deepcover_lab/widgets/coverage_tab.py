@@ -10,7 +10,6 @@ from typing import Any
 import ipywidgets as ui
 
 from deepcover_lab.coverage.measure.measuring import measure
-from deepcover_lab.coverage.mutation.scoring import MutationScore, mutation_score
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.sweep.generating import GOAL, generate
 from deepcover_lab.errors import InputError
@@ -20,8 +19,9 @@ from deepcover_lab.views.text import escape
 from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.errand import Errand
 from deepcover_lab.widgets.namespace import name_for
-from deepcover_lab.widgets.sweep import extras, runs
+from deepcover_lab.widgets.sweep import runs
 from deepcover_lab.widgets.sweep.controls import SHORT, SweepControls
+from deepcover_lab.widgets.sweep.extras import Extras
 from deepcover_lab.widgets.sweep.files import SaveBox, SavedSuites
 from deepcover_lab.widgets.sweep.runs import Run
 from deepcover_lab.widgets.sweep.sizing import short_sample
@@ -32,8 +32,7 @@ WELCOME = "Generate searches for a witness of each pair. Measure counts what the
 SAME_SEARCH = (
     "These gaps were searched with these very settings. Raise Radius, or change Goal or Starting inputs."
 )
-COMPARE = f"Compare with top {extras.TOP_K}"
-MORE_EFFORT, MUTANTS = 10, 400
+MORE_EFFORT = 10
 
 
 class CoverageTab(Tab):
@@ -53,22 +52,19 @@ class CoverageTab(Tab):
                 ("Fill the gaps", "", self._fill, "Search the open pairs, with the goal and radius above"),
                 ("Prove harder", "", self._prove, f"Try the open pairs with {MORE_EFFORT} times the effort"),
                 ("Measure", "calculator", self._measure, "Count what the data covers as it is"),
-                ("Inject faults", "", self._score, "How many small faults do its inputs catch?"),
-                (COMPARE, "", partial(self._plot, extras.against_top_k, "Searching the strongest…"), None),
-                ("Time some LPs", "", partial(self._plot, extras.lp_sizes, "Solving some LPs…"), None),
             )
         }
-        buttons = list(self.buttons.values())
-        buttons[0].button_style = "primary"
+        self.buttons["Generate"].button_style = "primary"
         self.status = ui.HTML()
+        self._actions = ui.VBox([style.controls(*self.buttons.values()), self.status])
+        self.extras = Extras(self, self._start, self._stopped.is_set)
+        self.buttons |= self.extras.buttons
         self.menu = ui.Dropdown(description="Run", layout={"width": "290px"})
         self.on(self.menu, lambda: self._switch(self.menu.value))
-        self._opening, self._extra_stop = Errand(self), self.button("Stop", self.stop, icon="stop")
+        self._opening = Errand(self)
         self.files = SaveBox(self, self._folder, lambda: self.menu.value, self.follow)
         self.saved = SavedSuites(self, self._folder, self.open_suite)
-        further = style.controls(*buttons[6:], self._extra_stop)
-        self.view = SuiteView(self, self.guarded(self._pick), further, self.files)
-        self._actions = ui.VBox([style.controls(*buttons[:6]), self.status])
+        self.view = SuiteView(self, self.guarded(self._pick), self.extras, self.files)
         shelf = style.controls(self.menu, self.saved)
         self.fill(
             self.controls, self.controls.meaning, self._actions, shelf, self._opening, self.notice, self.view
@@ -184,37 +180,6 @@ class CoverageTab(Tab):
 
         self._start("Measuring…", job)
 
-    def _score(self) -> None:
-        def seen(score: MutationScore) -> None:
-            run.score = score
-            self.view.draw_score(run)
-            self.view.news.value = style.progress_html(doing, len(score.mutants) / MUTANTS)
-
-        run, doing = self.menu.value, "Injecting faults…"
-        scoring = partial(
-            mutation_score, self.subject, run.suite, MUTANTS, progress=seen, cancelled=self._stopped.is_set
-        )
-        self._start_extra(doing, lambda: seen(scoring()), self.view.score)
-
-    def _plot(self, extra: Callable[..., Any], doing: str) -> None:
-        def job() -> None:
-            self.view.plot(extra(self.subject, self.suite, self._stopped.is_set))
-
-        self.view.plot(None)
-        self._start_extra(doing, job, self.view.extra_plot)
-
-    def _start_extra(self, doing: str, job: Callable[[], object], answer: ui.DOMWidget) -> None:
-        """Its news goes beside its button, far from the status."""
-
-        def told() -> None:
-            job()
-            self.view.news.clear()
-            self.reveal(answer)
-
-        self.view.news.value = style.progress_html(doing)
-        style.set_visible(self._extra_stop, True)
-        self._start(doing, self.view.news.guard(told))
-
     def _start(self, doing: str, job: Callable[[], object]) -> None:
         def failed(error: Exception) -> None:
             self.fail(error)
@@ -246,20 +211,16 @@ class CoverageTab(Tab):
             if run.suite is not self.view.finished:
                 self.reveal(self._actions, self.view.live)
             self.view.finish(run, f"{name_for(self.lab, 'lab')}.coverage.suite" if self.lab else "")
-            suite, searched = run.suite, run.suite.kind == "generate"
+            suite = run.suite
             is_open = suite.complete and suite.covered + len(suite.uncoverable) < suite.total
             offered |= {
                 "Resume": not suite.complete,
                 "Fill the gaps": is_open,
-                "Prove harder": is_open and searched,
+                "Prove harder": is_open and suite.kind == "generate",
+                **self.extras.offered(suite),
             }
-            offered["Inject faults"] = suite.covered > 0 and bool(self.subject.head.classes)
-            offered["Time some LPs"] = searched and suite.covered > 0 and self.subject.network.is_small
-            has_weaker = not (suite.options.get("top_k") or suite.criterion.whole_layer)
-            offered[COMPARE] = searched and suite.complete and has_weaker
             message = "Done." if suite.complete else f"Stopped with {suite.remaining:,} pairs to go."
         style.set_visible(self.menu, run is not None)
-        style.set_visible(self._extra_stop, False)
         self._offer(offered)
         self._say(message, run)
         self.saved.look()

@@ -62,6 +62,10 @@ def test_a_sweep_outlasts_slips_and_a_restart_and_its_cells_open(open_notebook):
     assert notebook.value("getattr(lab.result, 'obstacle', None) != dc.results.Obstacle.UNTRIED")
 
     LabPage(notebook).open_tab("Coverage")
+    notebook.execute("lab.coverage.status.unobserve(hold, 'value'); dc.widgets.sweep.runs.LONG_S = 0")
+    click("Fill the gaps", "Done. Kept in dead-end-SS-autosave-1.npz")
+    expect(tab.locator(".dc-suite").first).to_contain_text("witnesses from given inputs")
+    expect(tab.get_by_label("Saved suites")).to_contain_text("autosave-1")
     tab.get_by_label("Run", exact=True).select_option(index=0)
     tab.get_by_text("Stopped with").wait_for()
     tab.get_by_label("File name").fill("dead end")
@@ -83,7 +87,7 @@ def test_a_sweep_outlasts_slips_and_a_restart_and_its_cells_open(open_notebook):
     assert notebook.value("[lab.result.status, lab.goal]") == ["uncoverable", "closest"]
 
     LabPage(notebook).open_tab("Coverage")
-    notebook.execute(HOLD_UNTIL_STOPPED.replace("Searching:", "value=").replace(".status.", ".view.news."))
+    notebook.execute(HOLD_UNTIL_STOPPED.replace("Searching:", "value=").replace(".status.", ".extras.news."))
     click("Inject faults", "Not all the faults have been tried")
     tab.get_by_role("button", name="Stop").last.click()
     expect(tab.get_by_role("button", name="Stop")).to_have_count(1)

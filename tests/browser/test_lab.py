@@ -180,6 +180,21 @@ lab.constraints = slow_rule""")
     expect(stop).to_be_hidden()
 
 
+def test_prove_harder_leads_to_the_milp(lab):
+    lab.tab.execute("""
+import keras, numpy as np
+layers = [keras.layers.Dense(4, "relu", name="hidden"), keras.layers.Dense(1, name="out")]
+model, kernel = keras.Sequential([keras.Input((12,)), *layers]), np.outer(np.ones(12), [1, -1, 1, -1])
+model.set_weights([kernel, np.array([0, 0, 0.1, 0.1]), np.array([[1], [1], [-1], [-1]]), np.zeros(1)])
+never_positive = dc.Subject(model, np.random.default_rng(0).normal(size=(20, 12)), head="regression")
+room.children = [dc.lab(never_positive, condition=("hidden", 0), effort=0)]""")
+    other = LabPage(lab.tab, 1).shows("Not found")
+    other.root.get_by_role("button", name="Prove harder").click()
+    other.shows("by MILP").open_tab("LP")
+    expect(other.root.locator(".dc-facts")).to_contain_text("of them binary")
+    expect(other.root.locator(".dc-model")).to_contain_text("subject to")
+
+
 def test_every_control_has_a_label_and_is_reached_by_tab(lab):
     lab.control("Criterion").focus()
     names = []

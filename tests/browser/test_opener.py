@@ -61,6 +61,15 @@ def test_an_uploaded_model_and_data_reach_a_witness_take_another_scale_and_an_op
     page.keyboard.press("Enter")
     expect(page.locator(".dc-title:visible")).to_contain_text("scale 1/256")
 
+    page.get_by_role("button", name="Change the scale").click()
+    page.get_by_placeholder("added after scaling").fill("-0.4")
+    notebook.wait_until(lambda: notebook.value("lab.opener.options['offset'].value") == "-0.4")
+    page.keyboard.press("Enter")
+    page.get_by_text("Your scale scores far less").wait_for()
+    page.get_by_label("mine, as typed").check()
+    page.get_by_role("button", name="Open", exact=True).click()
+    expect(page.locator(".dc-title:visible")).to_contain_text("offset -0.4")
+
     page.get_by_role("button", name="Open another model").click()
     page.get_by_role("button", name="Remove").first.click()
     notebook.wait_until(lambda: len(list(scratch.glob("deepcover-upload-*/*"))) == 1)

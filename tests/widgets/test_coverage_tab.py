@@ -151,13 +151,13 @@ def test_the_list_and_the_gallery_open_pairs(tab, opened):
 def test_further_plots_and_the_mutation_score_come_on_request_and_the_report_gets_the_score(tab, tmp_path):
     press(tab, "Generate")
     press(tab, "Compare with top 10")
-    assert "strongest" in tab.view.extra_plot.model.title.text.text
+    assert "strongest" in tab.extras.plot.model.title.text.text
     press(tab, "Time some LPs")
-    assert "LP size" in tab.view.extra_plot.model.children[0].title.text.text
+    assert "LP size" in tab.extras.plot.model.children[0].title.text.text
     press(tab, "Inject faults")
     write(tab, tab.files.report)
     score = tab.runs[0].score
-    for page in (tab.view.score.value, (tmp_path / "coverage.html").read_text(encoding="utf-8")):
+    for page in (tab.extras.score.value, (tmp_path / "coverage.html").read_text(encoding="utf-8")):
         assert f"<b>{score.score:.2%}</b>of 400" in page
         assert f"<b>{score.plain:.2%}</b>are caught by as many plain" in page
 

@@ -16,7 +16,8 @@ from deepcover_lab.models.keras.backend import keras
 from deepcover_lab.results import Obstacle, Remedy
 from deepcover_lab.views.advice import advice
 from deepcover_lab.views.display import picture
-from deepcover_lab.widgets.explore.controls import read_neurons, write_neurons
+from deepcover_lab.views.text import ranges
+from deepcover_lab.widgets.explore.controls import read_neurons
 from deepcover_lab.widgets.kit.sheet import Sheet
 from deepcover_lab.widgets.lab import Lab
 
@@ -436,7 +437,7 @@ def test_a_witness_draws_itself_with_or_without_its_subject(lab):
 
 
 def test_neurons_survive_being_written_and_read():
-    assert write_neurons([0, 2, 3, 4, 9]) == "0, 2-4, 9"
+    assert ranges([0, 2, 3, 4, 9], "-") == "0, 2-4, 9"
     assert read_neurons("0, 2 - 4,9,", 10) == [0, 2, 3, 4, 9]
 
 

@@ -161,7 +161,8 @@ def _histogram(u: Array, marked: tuple[float, float], names: tuple[str, str]) ->
     ]
     for name, value, is_left in zip(names, marked, (marked[0] <= marked[1], marked[0] > marked[1])):
         shapes.append(f"<path d='M{at(value):.1f} 18V126' stroke='currentColor'/>")
-        shapes.append(text(at(value) + (-10 if is_left else 10), 14, name))
+        half = 4 * len(name)  # of its width, which must stay in the picture
+        shapes.append(text(np.clip(at(value) + (-10 if is_left else 10), half, 300 - half), 14, name))
     shapes += [text(10, 140, f"{edges[0]:.3g}", "start"), text(290, 140, f"{edges[-1]:.3g}", "end")]
     shapes += [text(at(0), 140, "0")] * bool(50 < at(0) < 250)
     return (

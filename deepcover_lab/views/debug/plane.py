@@ -6,6 +6,7 @@ from html import escape
 import numpy as np
 from bokeh.colors import RGB
 from bokeh.models import HoverTool, PlainText, Range1d
+from bokeh.plotting import figure
 
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.debug.plane import MAX_BOUNDARIES, SIDE, Plane, whole_window
@@ -47,8 +48,6 @@ class PlaneView:
     """`figure` is built once; each method changes one part of it."""
 
     def __init__(self, subject: Subject) -> None:
-        from bokeh.plotting import figure  # slow, and not needed for the lab's first picture
-
         self._subject = subject
         (left, bottom), (right, top) = whole_window(subject)
         self._ranges = Range1d(left, right), Range1d(bottom, top)

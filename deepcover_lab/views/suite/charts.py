@@ -28,7 +28,7 @@ SHARES = {
 
 def blank_figure(title: str, x_label: str, y_label: str, tools: str = "", **options: Any) -> Any:
     """PlainText keeps Bokeh from reading a name with dollar signs as mathematics."""
-    from bokeh.plotting import figure  # slow, and not needed for the lab's first picture
+    from bokeh.plotting import figure  # slow, and not needed for the report's figures
 
     plot: Any = figure(height=HEIGHT, sizing_mode="stretch_width", tools=tools, **options)
     plot.update(toolbar_location="above" if tools else None, toolbar_inner=True, outline_line_color=None)

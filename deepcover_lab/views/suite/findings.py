@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from html import escape
-from itertools import groupby
 
 from deepcover_lab.coverage.mutation.scoring import MutationScore
 from deepcover_lab.coverage.suite import Suite
@@ -12,6 +11,7 @@ from deepcover_lab.search.task import Named
 from deepcover_lab.views import palette
 from deepcover_lab.views.names import feature_name
 from deepcover_lab.views.tables import table_html, tiles_html
+from deepcover_lab.views.text import ranges
 
 CAUSES = 3
 
@@ -41,9 +41,9 @@ def pairs_text(pairs: Iterable[Named], whole_layer: bool) -> str:
         else:
             decisions[condition.layer, condition.neurons[0], decision.layer].append(decision.neurons[0])
     for (source, neuron, target), numbers in decisions.items():
-        conditions[source, f"{target}[{_ranges(numbers)}]"].append(neuron)
+        conditions[source, f"{target}[{ranges(numbers)}]"].append(neuron)
     for (source, fed), numbers in conditions.items():
-        texts.append(f"{source}{'' if whole_layer else f'[{_ranges(numbers)}]'} → {fed}")
+        texts.append(f"{source}{'' if whole_layer else f'[{ranges(numbers)}]'} → {fed}")
     return "; ".join(texts)
 
 
@@ -67,10 +67,3 @@ def mutation_html(score: MutationScore) -> str:
     note += "" if score.complete else " Not all the faults have been tried."
     table = table_html([["fault", "injected", "caught by the suite", "by plain inputs"], *rows])
     return f"{tiles_html(tiles)}{table}<div class='dc-note'>{note}</div>"
-
-
-def _ranges(numbers: list[int]) -> str:
-    runs = (
-        [n for _, n in run] for _, run in groupby(enumerate(sorted(numbers)), lambda each: each[1] - each[0])
-    )
-    return ", ".join(f"{run[0]}–{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs)

@@ -1,7 +1,6 @@
 """Explore's controls, as the fields of a form."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 from deepcover_lab.debug.query import Query, some_pair
@@ -9,6 +8,7 @@ from deepcover_lab.errors import InputError
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.search.setup import METHODS
 from deepcover_lab.subject import Subject
+from deepcover_lab.views.text import ranges
 from deepcover_lab.widgets.criterion_form import CriterionMenu, option_fields, radius_field
 from deepcover_lab.widgets.kit.form import Field
 
@@ -28,7 +28,7 @@ def query_fields(subject: Subject, query: Query, menu: CriterionMenu) -> dict[st
         feature = getattr(query, role)
         return Field(
             role.title(),
-            write_neurons(feature.neurons),
+            ranges(feature.neurons, "-"),
             64,
             NEURONS,
             read=lambda text: {role: (feature.layer, read_neurons(text, subject.layer(feature.layer).size))},
@@ -56,16 +56,6 @@ def _read_start(text: str) -> dict[str, Any]:
     if not re.fullmatch(r"\s*\d*\s*", text):
         raise InputError("Give the starting input's number in the data, or leave it empty for any.")
     return {"start": int(text) if text.strip() else None}
-
-
-def write_neurons(neurons: Sequence[int]) -> str:
-    runs: list[list[int]] = []
-    for neuron in neurons:
-        if runs and runs[-1][1] == neuron - 1:
-            runs[-1][1] = neuron
-        else:
-            runs.append([neuron, neuron])
-    return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
 
 
 def read_neurons(text: str, size: int) -> list[int]:

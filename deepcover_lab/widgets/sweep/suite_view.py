@@ -1,7 +1,6 @@
 """A run on show in the Coverage tab: its map while it grows, and its tables and plots once it rests."""
 
 from collections.abc import Callable
-from typing import Any
 
 import ipywidgets as ui
 from bokeh.models import Spacer
@@ -16,6 +15,7 @@ from deepcover_lab.widgets.kit import style
 from deepcover_lab.widgets.kit.gallery import Gallery
 from deepcover_lab.widgets.kit.host import BokehHost
 from deepcover_lab.widgets.kit.panel import Panel
+from deepcover_lab.widgets.sweep.extras import Extras
 from deepcover_lab.widgets.sweep.files import SaveBox
 from deepcover_lab.widgets.sweep.pair_list import PairList
 from deepcover_lab.widgets.sweep.runs import Run
@@ -25,23 +25,21 @@ HINT = "Click a cell to open its pair."
 
 
 class SuiteView(ui.VBox):
-    """`extras` are the buttons that ask for the score or a further plot. `news` stands beside them."""
-
     def __init__(
-        self, panel: Panel, on_pick: Callable[[Outcome], object], extras: ui.Widget, files: SaveBox
+        self, panel: Panel, on_pick: Callable[[Outcome], object], extras: Extras, files: SaveBox
     ) -> None:
         self._run: Run | None = None
         self.map: CoverageMap
         self.finished: Suite | None = None
-        self._on_pick, self._files = on_pick, files
-        self.picked, self.news = style.MessageBox(), style.MessageBox()
-        self._headline, self._causes, self._table, self.score, self._name = (ui.HTML() for _ in range(5))
-        self._map_host, self._plots, self.extra_plot = (BokehHost(Spacer()) for _ in range(3))
+        self._on_pick, self._extras, self._files = on_pick, extras, files
+        self.picked = style.MessageBox()
+        self._headline, self._causes, self._table, self._name = (ui.HTML() for _ in range(4))
+        self._map_host, self._plots = BokehHost(Spacer()), BokehHost(Spacer())
         self.pairs = PairList(panel, on_pick)
         self.gallery = Gallery("Inputs that change the label", self._card, on_pick, PAGE, CARD_WIDTH)
         self._settled = ui.VBox([self._causes, style.controls(self.pairs, self.pairs.button)])
         self.live = style.card("", self._headline, self._map_host, self._settled, self.picked)
-        figures = style.card("", self._table, self._plots, extras, self.news, self.score, self.extra_plot)
+        figures = style.card("", self._table, self._plots, extras)
         self._final = ui.VBox([style.card("", files, self._name), figures, self.gallery])
         super().__init__([self.live, self._final])
         for part in (self.live, self._final):
@@ -67,10 +65,9 @@ class SuiteView(ui.VBox):
         if (suite := run.suite) is self.finished:
             return
         self.draw(run)
-        self.draw_score(run)
-        self.plot(None)
-        for box in (self.picked, self.news, self._files.message):
-            box.clear()
+        self._extras.show(run)
+        self.picked.clear()
+        self._files.message.clear()
         self._causes.value = tables.section(findings.causes_html(suite))
         self._table.value = tables.section(tables.by_layer_html(suite))
         self._name.value = f"<small>In Python: <code>{expression}</code></small>" * bool(expression)
@@ -85,12 +82,6 @@ class SuiteView(ui.VBox):
         for part in (self._settled, self._final):
             style.set_visible(part, True)
         self.finished = suite
-
-    def draw_score(self, run: Run) -> None:
-        self.score.value = "" if run.score is None else tables.section(findings.mutation_html(run.score))
-
-    def plot(self, figure: Any) -> None:
-        self.extra_plot.show(Spacer() if figure is None else figure)
 
     def _card(self, witness: Witness) -> str:
         return cards.card_html(witness, self._metadata)
