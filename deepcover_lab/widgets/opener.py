@@ -9,7 +9,7 @@ import ipywidgets as w
 import numpy as np
 
 from deepcover_lab.coverage.suite_file import is_suite
-from deepcover_lab.errors import InputError
+from deepcover_lab.errors import InputError, Option
 from deepcover_lab.examples import EXAMPLES, example
 from deepcover_lab.inputs.scaling import DoubtfulScale, UnstatedScale, UsualScale
 from deepcover_lab.subject import Subject
@@ -119,7 +119,7 @@ class Opener(Panel):
             self.notice.say(DOUBTFUL if isinstance(error, DoubtfulScale) else UNSTATED, "warning")
             return
         super().fail(error)
-        if named := [option.name for option in getattr(error, "options", ()) if option.name in OPTIONS]:
+        if named := [part.name for part in error.args if isinstance(part, Option) and part.name in OPTIONS]:
             self.more.value = True
             labels = ", ".join(OPTIONS[name][0] for name in dict.fromkeys(named))
             self.notice.say(f"{error}\nUse More options: {labels}.", "error")
