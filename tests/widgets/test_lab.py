@@ -19,6 +19,7 @@ from deepcover_lab.views.display import picture
 from deepcover_lab.views.text import ranges
 from deepcover_lab.widgets.explore.controls import read_neurons
 from deepcover_lab.widgets.kit.sheet import Sheet
+from deepcover_lab.widgets.kit.style import close_children
 from deepcover_lab.widgets.lab import Lab
 
 HOSTILE = "<img src=x onerror=alert(1)>$$'"
@@ -349,6 +350,15 @@ def test_closing_frees_every_widget(mnist):
     lab = weakref.ref(lab)
     gc.collect()
     assert lab() is None
+
+
+def test_a_lab_inside_a_box_stops_its_worker_before_it_locks_its_tabs(lab):
+    """The worker takes the two locks in that order, so the other order could deadlock."""
+    closed = []
+    for name, part in {"worker": lab.worker, "tabs": lab._tabs}.items():
+        part.close = lambda name=name, close=part.close: (closed.append(name), close())
+    close_children(ipywidgets.Box([lab]))
+    assert closed[:2] == ["worker", "tabs"]
 
 
 def test_a_regressor_shows_its_output_and_no_label(open_lab):

@@ -89,9 +89,9 @@ def guarded(callback: Callable[..., object], on_error: Callable[[Exception], obj
 def close_children(box: widgets.Box) -> None:
     """Close everything inside the box, and its layout. ipywidgets keeps each widget until it is closed."""
     for child in box.children:
-        if isinstance(child, widgets.Box):
-            close_children(child)
         for part in (child, child.layout, getattr(child, "style", None)):
             if isinstance(part, widgets.Widget):
                 part.close()
+        if isinstance(child, widgets.Box):  # only now: a lab must stop its worker before its tabs close
+            close_children(child)
     box.layout.close()

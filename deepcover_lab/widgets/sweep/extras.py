@@ -32,7 +32,7 @@ class Extras(ui.VBox):
         self, tab: Tab, start: Callable[[str, Callable[[], object]], object], stopped: Callable[[], bool]
     ) -> None:
         self._tab, self._start_job, self._stopped = tab, start, stopped
-        actions = {
+        actions: dict[str, Callable[[], object]] = {
             "Inject faults": self._score,
             COMPARE: partial(self._plot, _against_top_k, "Searching the strongest…"),
             "Time some LPs": partial(self._plot, _lp_sizes, "Solving some LPs…"),
