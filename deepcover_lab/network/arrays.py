@@ -9,9 +9,12 @@ Array = np.ndarray
 Shape = tuple[int, ...]
 
 
+def slices(count: int, size: int) -> Iterator[slice]:
+    return (slice(start, start + max(1, size)) for start in range(0, count, max(1, size)))
+
+
 def chunks(x: Array, values: int = 2**20) -> Iterator[slice]:
-    rows = max(1, values // max(1, math.prod(x.shape[1:])))
-    return (slice(start, start + rows) for start in range(0, len(x), rows))
+    return slices(len(x), values // max(1, math.prod(x.shape[1:])))
 
 
 def uneven(mask: Array) -> Array:

@@ -5,14 +5,20 @@ stays on it. Given none, `apply` is the true function, and `pull` lets everythin
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 
 import numpy as np
 from scipy import sparse
 
-from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.arrays import Array, slices
 from deepcover_lab.network.window import Window
+
+GATHER, GATHERED = 70, 12  # what a position and each of its values cost to gather, in multiplications
+WIDEST_TILE = 128  # values
+CACHE_VALUES = 2**16
+MANY_PRODUCTS = 2**22  # from here it pays to look for zeros
 
 Support = tuple[Array, list[sparse.csr_array]]
 
@@ -49,6 +55,11 @@ class Dense(Op):
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
         return [(gradient.reshape(-1, len(self.bias)) @ self.kernel.T).reshape(len(gradient), -1)]
 
+    @cached_property
+    def absolute(self) -> "Dense":
+        """What takes the inputs' half-widths to the outputs'."""
+        return replace(self, kernel=np.abs(self.kernel), bias=np.zeros_like(self.bias))
+
     def support(self) -> Support:
         return _tiled(
             sparse.eye_array(self.positions, dtype=bool), np.ones((1, len(self.kernel))), self.bias.size
@@ -63,19 +74,48 @@ class Convolution(Op):
     groups: int = 1
 
     def apply(self, inputs: list[Array], piece: Array | None) -> Array:
-        kernel = self.kernel.reshape(-1, len(self.bias))
-        return (self.window.gather(inputs[0]).reshape(-1, len(kernel)) @ kernel + self.bias).reshape(
-            len(inputs[0]), -1
-        )
+        (window, kernel, bias), x = self._tiles, inputs[0]
+        result = np.empty((len(x), len(bias)), np.result_type(x, kernel))
+        for rows in self._in_cache(len(x)):
+            gathered = window.gather(x[rows]).reshape(-1, len(kernel))
+            np.matmul(gathered, kernel, out=result[rows].reshape(len(gathered), -1))
+            result[rows] += bias
+        return result
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
-        by_place = gradient.reshape(-1, len(self.bias))
-        if self.window.is_small:
-            parts = by_place @ self.kernel.reshape(-1, len(self.bias)).T
-            return [self.window.scatter_all(parts, len(gradient))]
-        places = np.flatnonzero(by_place.any(axis=1))  # few, when one neuron is pulled back
-        parts = by_place[places] @ self.kernel.reshape(-1, len(self.bias)).T
-        return [self.window.scatter(parts.reshape(-1, *self.kernel.shape[:2]), places, len(gradient))]
+        (window, kernel, _), into = self._tiles, self.kernel.shape[1]
+        by_place = gradient.reshape(-1, kernel.shape[1])
+        if gradient.size * len(kernel) > MANY_PRODUCTS:
+            places = np.flatnonzero(np.abs(by_place) @ np.ones(kernel.shape[1], gradient.dtype))
+            if len(places) < len(by_place) / 3:  # as when one neuron is pulled back
+                parts = (by_place[places] @ kernel.T).reshape(-1, window.taps.shape[1], into)
+                return [window.scatter(parts, places, len(gradient))]
+        result = np.empty((len(gradient), window.positions, into), np.result_type(gradient, kernel))
+        for rows in self._in_cache(len(gradient)):
+            parts = gradient[rows].reshape(-1, kernel.shape[1]) @ kernel.T
+            result[rows] = window.scatter_all(parts.reshape(-1, window.taps.size, into))
+        return [result.reshape(len(gradient), -1)]
+
+    @cached_property
+    def absolute(self) -> "Convolution":
+        return replace(self, kernel=np.abs(self.kernel), bias=np.zeros_like(self.bias))
+
+    def _in_cache(self, batch: int) -> Iterator[slice]:
+        return slices(batch, CACHE_VALUES // (self._tiles[0].taps.size * self.kernel.shape[1]))
+
+    @cached_property
+    def _tiles(self) -> tuple[Window, Array, Array]:
+        """The same map, for several outputs at a time: with few channels, gathering costs more than multiplying."""
+        (_, into, out), outputs = self.kernel.shape, len(self.window.taps)
+
+        def cost(tiling: tuple[Window, Array]) -> float:
+            return tiling[0].taps.size * (GATHER + into * (GATHERED + len(tiling[1]) * out))
+
+        counts = [count for count in range(1, max(WIDEST_TILE // out, 1) + 1) if outputs % count == 0]
+        window, places = min(map(self.window.tiled, counts), key=cost)
+        kernel = np.zeros((window.taps.shape[1], len(places), into, out), self.kernel.dtype)
+        np.add.at(kernel, (places, np.arange(len(places))[:, None]), self.kernel)
+        return window, kernel.swapaxes(1, 2).reshape(-1, len(places) * out), np.tile(self.bias, outputs)
 
     def support(self) -> Support:
         reads = np.eye(self.groups).repeat(self.kernel.shape[1] // self.groups, axis=1)
@@ -94,6 +134,10 @@ class Linear(Op):
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
         return [np.ascontiguousarray(_times(factor.T, gradient)) for factor in self._factors]
+
+    @cached_property
+    def absolute(self) -> "Linear":
+        return Linear(tuple(map(abs, self.matrices)))
 
     @cached_property
     def _factors(self) -> list[sparse.csr_array | Array]:
@@ -129,10 +173,10 @@ class MaxPool(Op):
 
     def piece(self, inputs: list[Array]) -> Array:
         values = self._values(inputs[0])
-        is_best, tap = values == values.max(axis=1, keepdims=True), np.zeros(values[:, 0].shape, np.int16)
-        for place in range(1, values.shape[1]):  # several times quicker than argmax along a short axis
-            np.maximum(tap, is_best[:, place] * np.int16(place), out=tap)
-        return self.rivals.take(tap + np.arange(0, self.rivals.size, values.shape[1]))
+        is_best = (values == values.max(axis=1, keepdims=True)).view(np.uint8)
+        places = np.arange(values.shape[1], dtype=np.min_scalar_type(values.shape[1]))
+        tap = (is_best * places[:, None]).max(axis=1)  # several times quicker than argmax along a short axis
+        return self.rivals.take(tap + np.arange(0, self.rivals.size, values.shape[1]), mode="clip")
 
     def apply(self, inputs: list[Array], piece: Array | None) -> Array:
         if piece is None:
@@ -141,17 +185,20 @@ class MaxPool(Op):
 
     def _values(self, x: Array) -> Array:
         """(batch, taps, size out)."""
-        by_tap = Window(self.window.taps.T, self.window.positions)
-        return by_tap.gather(x, -np.inf).reshape(len(x), -1, len(self.rivals))
+        return self._by_tap.gather(x, -np.inf).reshape(len(x), -1, len(self.rivals))
+
+    @cached_property
+    def _by_tap(self) -> Window:
+        return Window(np.ascontiguousarray(self.window.taps.T), self.window.positions)
 
     def pull(self, gradient: Array, piece: Array | None) -> list[Array]:
         if piece is None:
             parts = gradient.reshape(-1, 1, self.channels).repeat(self.window.taps.shape[1], axis=1)
             return [self.window.scatter(parts, np.arange(len(parts)), len(gradient))]
-        batch, size = len(gradient), self.window.positions * self.channels
-        winners = piece + size * np.arange(batch)[:, None]
-        summed = np.bincount(winners.ravel(), gradient.ravel(), batch * size)
-        return [summed.astype(gradient.dtype, copy=False).reshape(batch, size)]
+        summed = np.zeros((len(gradient), self.window.positions * self.channels), gradient.dtype)
+        winners = piece + np.arange(0, summed.size, summed.shape[1])[:, None]
+        np.add.at(summed.ravel(), winners.ravel(), gradient.ravel())
+        return [summed]
 
     def support(self) -> Support:
         return _tiled(self.window.matrix(), np.eye(self.channels), 1)
@@ -174,7 +221,7 @@ class Activation(Op):
 
     def apply(self, inputs: list[Array], piece: Array | None) -> Array:
         if piece is None and self._is_relu:
-            return np.maximum(inputs[0], 0)
+            return inputs[0].clip(0, np.inf)  # several times quicker than np.maximum
         piece = self.piece(inputs) if piece is None else piece
         return np.where(piece == 2, self.cap, self.pull(inputs[0], piece)[0])
 

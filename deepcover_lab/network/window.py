@@ -8,8 +8,6 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-FEW_TAPS = 2000
-
 
 @dataclass(frozen=True, eq=False)
 class Window:
@@ -42,11 +40,26 @@ class Window:
         taps = np.where(self.taps < self.positions, shifted, self.positions * times)
         return Window(taps.reshape(-1, self.taps.shape[1]), self.positions * times)
 
+    def tiled(self, count: int) -> tuple["Window", np.ndarray]:
+        """A window for `count` outputs at a time, which reads what they share once; and each old tap's new place."""
+        taps = self.taps.reshape(-1, count * self.taps.shape[1])
+        sums = self._random[: len(taps)] @ taps.astype(np.uint64)  # equal only for equal columns
+        _, distinct, places = np.unique(sums, return_index=True, return_inverse=True)
+        order = np.argsort(distinct)
+        return Window(taps.take(distinct[order], axis=1), self.positions), order.argsort()[places].reshape(
+            count, -1
+        )
+
+    @cached_property
+    def _random(self) -> np.ndarray:
+        return np.random.default_rng(0).integers(0, 2**64, len(self.taps), np.uint64)
+
     def gather(self, x: np.ndarray, fill: float = 0) -> np.ndarray:
         """(batch, positions * channels) -> (batch, outputs, taps, channels)."""
         x = x.reshape(len(x), self.positions, -1)
-        padded = np.concatenate([x, np.full_like(x[:, :1], fill)], axis=1)
-        return padded.take(self.taps, axis=1)
+        if self._is_padded:
+            x = np.concatenate([x, np.full_like(x[:, :1], fill)], axis=1)
+        return x.take(self.taps, axis=1, mode="clip")
 
     def scatter(self, parts: np.ndarray, places: np.ndarray, batch: int) -> np.ndarray:
         """The transpose of `gather`: (places, taps, channels) -> (batch, positions * channels).
@@ -60,14 +73,14 @@ class Window:
         summed = readers @ parts.reshape(len(targets), parts.shape[2])
         return summed.reshape(batch, self.positions + 1, -1)[:, :-1].reshape(batch, -1)
 
-    @property
-    def is_small(self) -> bool:
-        return self.taps.size <= FEW_TAPS
+    def scatter_all(self, parts: np.ndarray) -> np.ndarray:
+        """The same from every place: (batch, outputs * taps, channels) -> (batch, positions, channels)."""
+        summed = self._readers @ parts.swapaxes(0, 1).reshape(self.taps.size, -1)
+        return summed.reshape(self.positions, len(parts), -1).swapaxes(0, 1)
 
-    def scatter_all(self, parts: np.ndarray, batch: int) -> np.ndarray:
-        """`scatter` from every place, which for a small window costs less than choosing some."""
-        by_tap = parts.reshape(batch, self.taps.size, -1).swapaxes(0, 1).reshape(self.taps.size, -1)
-        return (self._readers @ by_tap).reshape(self.positions, batch, -1).swapaxes(0, 1).reshape(batch, -1)
+    @cached_property
+    def _is_padded(self) -> bool:
+        return bool((self.taps == self.positions).any())
 
     @cached_property
     def _readers(self) -> sparse.csr_array:

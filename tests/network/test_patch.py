@@ -60,5 +60,8 @@ def test_both_ways_to_scatter_are_the_transpose_of_gathering():
     x = rng.normal(size=(4, 35 * 3))
     parts = rng.normal(size=window.gather(x).shape)
     by_place = parts.reshape(-1, *parts.shape[2:])
-    for pulled in window.scatter_all(parts, 4), window.scatter(by_place, np.arange(len(by_place)), 4):
+    for pulled in (
+        window.scatter_all(parts.reshape(4, -1, 3)).reshape(4, -1),
+        window.scatter(by_place, np.arange(len(by_place)), 4),
+    ):
         np.testing.assert_allclose(np.vecdot(pulled, x), (parts * window.gather(x)).sum(axis=(1, 2, 3)))
