@@ -28,6 +28,18 @@ class Starts:
     index: Array  # the place in the subject's data, or -1
     truth: Array  # the true label or, where there is none, the model's
     _counts: dict[str, Array] = field(default_factory=dict)
+    _sides: dict[str, Array] = field(default_factory=dict)
+
+    def of_neurons(self, layer: str, neurons: Array) -> Array:
+        """Their u, (neurons, starts)."""
+        return np.ascontiguousarray(self.u[layer].take(neurons, axis=1).T)
+
+    def unseen(self, layer: str) -> Array:
+        """For each neuron: the sign, 1 or -1, that it has on none of the starts; else 0."""
+        if layer not in self._sides:
+            u = self.u[layer]
+            self._sides[layer] = (u.max(axis=0) < 0).astype(int) - (u.min(axis=0) >= 0)
+        return self._sides[layer]
 
     def unclear(self, layer: str, noise: Array) -> Array:
         """For each start: how many of the layer's signs are too near zero to rely on."""

@@ -3,7 +3,9 @@
 Masks are flat, with one entry for each value of a tensor.
 """
 
+import hashlib
 import math
+import pickle
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,6 +27,7 @@ class Patch(NamedTuple):
     inputs: Array  # its inputs' places in the whole input
     movable: Array  # a mask of those that reach no neuron of the source outside the patch
     neurons: dict[str, Array]  # its neurons' numbers in the two layers
+    form: bytes  # patches of one form compute the same function
 
 
 def patch_around(network: Network, source: str, target: str, decision: Array) -> Patch | None:
@@ -43,10 +46,13 @@ def patch_around(network: Network, source: str, target: str, decision: Array) ->
         return None
 
     nodes: dict[int, Node] = {}
-    tensors = {0: 0}
+    tensors, form = {0: 0}, hashlib.sha256()
 
     def add(node: Node) -> int:
-        nodes[len(nodes) + 1] = node
+        form.update(
+            pickle.dumps([getattr(node.op, part, None) for part in ("window", "matrices", "bias", "leak")])
+        )
+        nodes[len(nodes) + 1] = node._replace(op=_plainest(node.op))
         return len(nodes)
 
     for number in numbers:
@@ -55,14 +61,14 @@ def patch_around(network: Network, source: str, target: str, decision: Array) ->
         if isinstance(op, Activation) and not np.array_equal(given[0], kept[number]):
             choice = sparse.eye_array(np.count_nonzero(given[0]), dtype=np.float32, format="csr")
             feeds = (add(Node(name, Linear((choice[kept[number][given[0]]],)), feeds)),)
-        tensors[number] = add(Node(name, _plainest(_cropped(op, given, kept[number])), feeds))
+        tensors[number] = add(Node(name, _cropped(op, given, kept[number]), feeds))
     neurons = {source: np.flatnonzero(kept[first.v]), target: np.flatnonzero(kept[last.u])}
     ends = {source: (nodes[tensors[first.v]].inputs[0], tensors[first.v])}
     ends[target] = tensors[last.u], add(Node(target, Activation(), (tensors[last.u],)))  # its v is never read
     layers = {
         n: replace(network.layers[n], shape=(len(neurons[n]), 1), u=u, v=v) for n, (u, v) in ends.items()
     }
-    return Patch(Network(nodes, layers), np.flatnonzero(kept[0]), read[0][kept[0]], neurons)
+    return Patch(Network(nodes, layers), np.flatnonzero(kept[0]), read[0][kept[0]], neurons, form.digest())
 
 
 def _needed(network: Network, numbers: list[int], wanted: dict[int, Array]) -> dict[int, Array]:

@@ -4,7 +4,7 @@ Intervals go forward. Where they leave a sign open, the value is pulled back to 
 at each bend, as in CROWN (Zhang et al., 2018).
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -131,13 +131,9 @@ def bias_of(op: Op, size: int) -> Array:
 
 
 def _linear(op: Op, inputs: list[Interval]) -> Interval:
-    if isinstance(op, Linear):
-        widening: Op = Linear(tuple(map(abs, op.matrices)))
-    else:
-        assert isinstance(op, Dense | Convolution)
-        widening = replace(op, kernel=np.abs(op.kernel), bias=np.zeros_like(op.bias))
+    assert isinstance(op, Dense | Convolution | Linear)
     middle = op.apply([(low + high) / 2 for low, high in inputs], None)
-    reach = widening.apply([(high - low) / 2 for low, high in inputs], None)
+    reach = op.absolute.apply([(high - low) / 2 for low, high in inputs], None)
     return middle - reach, middle + reach
 
 

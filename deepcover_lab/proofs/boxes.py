@@ -66,7 +66,7 @@ class LegalInputs:
 
 
 class Space:
-    """The legal inputs, stats through some of their values."""
+    """The legal inputs, seen through some of their values."""
 
     def __init__(self, legal: LegalInputs, inputs: Array) -> None:
         self.legal, self.inputs, domain = legal, inputs, legal.domain
@@ -86,12 +86,14 @@ class Space:
         return self.shrunk(Boxes(low, high, starts))
 
     def points(self, starts: Array) -> Array:
-        return self._scaled(self.legal.x[np.ix_(starts, self.inputs)])
+        return self._scaled(self.legal.x[starts].take(self.inputs, axis=1))
 
-    def distinct_starts(self) -> Array:
-        """One of each set of the data's inputs that look the same from here, as blank patches do."""
-        rows = np.ascontiguousarray(self.legal.x[:, self.inputs])
-        return np.sort(np.unique(rows.view(f"V{rows[0].nbytes}"), return_index=True)[1])
+    def distinct(self, starts: Array) -> Array:
+        """One of each set of these inputs that look the same from here, as blank patches do."""
+        rows = np.ascontiguousarray(self.legal.x[starts][:, self.inputs])
+        return np.sort(
+            starts[np.unique(rows.view(f"V{rows.shape[1] * rows.itemsize}"), return_index=True)[1]]
+        )
 
     def shrunk(self, boxes: Boxes) -> Boxes:
         """To the grid's points within each box. Where there are none, low passes high."""

@@ -1,5 +1,6 @@
 """Can a neuron that has one sign on the data ever take the other? `side` is that other sign, 1 or -1."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,10 +12,11 @@ from deepcover_lab.proofs.bounds import Bounds, Known, Plane, intervals
 from deepcover_lab.proofs.boxes import Boxes
 from deepcover_lab.proofs.budget import Budget, GaveUp
 from deepcover_lab.proofs.formulation import neuron_milp
+from deepcover_lab.proofs.screening import BATCH_VALUES, Screened
 from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 
 STEPS = 40
-BATCH_VALUES, MOST_BOXES = 2**17, 512
+MOST_BOXES = 512
 SHARE = 0.05  # a bound keeps this much of the gap from the highest known value to zero, to say something
 LARGE_MILP = 500  # values in the cone
 LARGE_MILP_SHARE = 0.05  # of the budget: one that needs more seldom ends within the rest, and is slow to fail
@@ -52,7 +54,10 @@ class Flip:
                 break
             slope = done.pull({self.layer: weights})
             momentum = 0.5 * momentum + slope / np.maximum(np.abs(slope).sum(axis=1, keepdims=True), 1e-300)
-            x = np.clip(x + 0.5 * 0.88**step * (boxes.high - boxes.low) * np.sign(momentum), *boxes.ends)
+            stride = 0.5 * 0.88**step * (boxes.high - boxes.low)
+            before, x = x, np.clip(x + stride * np.sign(momentum), *boxes.ends)
+            if np.array_equal(before, x):
+                break
         self.highest, order = best.max(), np.argsort(-best, kind="stable")
         crossed = order[best[order] > self.slack]
         return Counterexample(points[crossed], starts[crossed])
@@ -60,16 +65,21 @@ class Flip:
     def everywhere(self, budget: Budget) -> Evidence | Counterexample:
         return self._bound(np.array([-1]), budget)
 
-    def near_the_data(self, likeliest: int, budget: Budget) -> Evidence | Counterexample:
+    def near_the_data(
+        self, likeliest: int, screen: Callable[[Budget], Screened], budget: Budget
+    ) -> Evidence | Counterexample:
         """The start likeliest to cross zero goes first: if the proof is to fail, it fails there."""
-        space = self.setting.space
-        budget.require(self.setting.cone.cost(len(space.legal.x)))
+        space, count = self.setting.space, len(self.setting.space.legal.x)
+        budget.require(self.setting.cone.cost(count))
         with budget.share(0.5) as share:
             first = self._bound(np.array([likeliest]), share)
         if isinstance(first, Counterexample):
             return first
-        rest = self._bound(np.setdiff1d(space.distinct_starts(), likeliest), budget)
-        return rest if isinstance(rest, Counterexample) else _together([first, rest])
+        closed, bound = screen(budget)
+        left = np.setdiff1d(np.flatnonzero(np.unpackbits(closed, count=count) == 0), likeliest)
+        rest = self._bound(space.distinct(left), budget)
+        screened = Evidence("intervals", bound, count - len(left) - 1)
+        return rest if isinstance(rest, Counterexample) else _together([first, screened, rest])
 
     def _bound(self, starts: Array, budget: Budget) -> Evidence | Counterexample:
         screened = (self._top(self.setting.boxes(batch), budget) for batch in self._batches(starts))

@@ -12,6 +12,7 @@ from deepcover_lab.criteria.changes import Statistics
 from deepcover_lab.criteria.criteria import Criterion
 from deepcover_lab.criteria.features import Feature
 from deepcover_lab.criteria.proof import Claim, Proof, Scope
+from deepcover_lab.inputs.profile import Starts
 from deepcover_lab.lp.milp import Milp
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Network
@@ -22,6 +23,7 @@ from deepcover_lab.proofs.demands import Question, neurons_of
 from deepcover_lab.proofs.one_neuron import Flip
 from deepcover_lab.proofs.questions import WHOLE_LAYER, is_understood, questions, twin_of
 from deepcover_lab.proofs.sampling import Sample
+from deepcover_lab.proofs.screening import Screen
 from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 from deepcover_lab.proofs.two_inputs import rule_out
 from deepcover_lab.search.schedule import FEW_INPUTS
@@ -68,9 +70,9 @@ class Prover:
     cancelled: Callable[[], bool] = bool
     answers: dict[Any, Any] = field(default_factory=dict)  # shared by provers of one model, radius and effort
 
-    def stuck(self, layer: str, neuron: int, u: Array, index: Array) -> Finding:
-        """For a neuron whose values `u`, at the data's inputs `index`, all have one sign."""
-        return self._once((layer, neuron), partial(self._stuck, layer, neuron, u, index))
+    def stuck(self, layer: str, neuron: int, starts: Starts) -> Finding:
+        """For a neuron that has one sign on all the starts."""
+        return self._once((layer, neuron), partial(self._stuck, layer, neuron, starts))
 
     def pair(self, criterion: Criterion, condition: Feature, decision: Feature) -> Finding:
         """The simplest cause that can be proven, in the widest scope."""
@@ -96,9 +98,12 @@ class Prover:
             self.answers[key] = finding
         return self.answers[key]
 
-    def _stuck(self, layer: str, neuron: int, u: Array, index: Array) -> Finding:
-        side, setting = -1 if u[0] >= 0 else 1, self._setting({layer: np.array([neuron])})
-        starts = index[np.argsort(-side * u, kind="stable")[: CLIMBS * max(1, round(self.effort**0.5))]]
+    def _stuck(self, layer: str, neuron: int, pool: Starts) -> Finding:
+        u, side = pool.u[layer][:, neuron].copy(), int(pool.unseen(layer)[neuron])
+        setting = self._setting({layer: np.array([neuron])})
+        screen = self.answers.setdefault(layer, Screen(layer, pool.unseen(layer)))
+        screened = partial(screen.of, neuron, setting, lambda neurons: self._setting({layer: neurons}))
+        starts = pool.index[np.argsort(-side * u, kind="stable")[: CLIMBS * max(1, round(self.effort**0.5))]]
         flip, unproven = Flip(setting, layer, neuron, side, float((side * u).max())), None
         with contextlib.suppress(GaveUp):
             crossed = flip.climb(starts, Budget(CLIMB_WORK * max(1, self.effort), self.cancelled))
@@ -109,7 +114,7 @@ class Prover:
             partial(
                 replace(flip).everywhere, self._budget(SPLITTING_WORK if setting.can_split else PAIR_WORK)
             ),
-            partial(flip.near_the_data, starts[0], self._budget(NEURON_WORK)),
+            partial(flip.near_the_data, starts[0], screened, self._budget(NEURON_WORK)),
         )
         for scope, attempt in zip(SCOPES, attempts):
             with contextlib.suppress(GaveUp):

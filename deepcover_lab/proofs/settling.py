@@ -34,7 +34,6 @@ class _Memory:
 
     legal: LegalInputs
     answers: dict[Any, Any] = field(default_factory=dict)
-    stuck: dict[str, Array] = field(default_factory=dict)
 
 
 _MEMORIES: WeakKeyDictionary[Subject, dict[tuple[float, float], _Memory]] = WeakKeyDictionary()
@@ -115,14 +114,11 @@ class Settler:
 
     def stuck(self, layer: str) -> Array:
         """For each neuron: has it one sign on all the starts?"""
-        if layer not in self._memory.stuck:
-            u = self._subject.profile.starts.u[layer]
-            self._memory.stuck[layer] = (u.min(axis=0) >= 0) | (u.max(axis=0) < 0)
-        return self._memory.stuck[layer]
+        return self._subject.profile.starts.unseen(layer) != 0
 
     def neuron(self, layer: str, neuron: int) -> Finding:
-        starts, prover = self._subject.profile.starts, self._prover(None, layer)
-        return prover.stuck(layer, neuron, starts.u[layer][:, neuron], starts.index) if prover else None
+        prover = self._prover(None, layer)
+        return prover.stuck(layer, neuron, self._subject.profile.starts) if prover else None
 
     def _stuck_neurons(self, criterion: Criterion, pair: Named) -> Iterator[Finding]:
         """As far as the first proof."""
@@ -167,6 +163,6 @@ class Settler:
 def dead_neurons(subject: Subject, layer: str, cancelled: Callable[[], bool] = bool) -> dict[int, Proof]:
     """The layer's neurons that a little work proves never positive, everywhere or within the default radius."""
     settler = Settler(subject, RADIUS, GLANCE, cancelled)
-    unseen = np.flatnonzero(settler.stuck(layer) & (subject.profile.starts.u[layer][0] < 0)).tolist()
+    unseen = np.flatnonzero(subject.profile.starts.unseen(layer) > 0).tolist()
     findings = {neuron: settler.neuron(layer, neuron) for neuron in unseen if not cancelled()}
     return {neuron: found.proof for neuron, found in findings.items() if isinstance(found, Proven)}

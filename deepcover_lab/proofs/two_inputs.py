@@ -23,7 +23,11 @@ def rule_out(setting: Setting, question: Question, scope: Scope, budget: Budget)
     budget.require(3 * setting.cone.cost(3 * (1 if scope == "everywhere" else len(setting.space.legal.x))))
     if scope == "everywhere" and _needs_milp(question) and not setting.can_split:
         budget.require(setting.milp_work(setting.cone.bends / 8))  # over all inputs, most bends are open
-    starts = np.array([-1]) if scope == "everywhere" else setting.space.distinct_starts()
+    starts = (
+        np.array([-1])
+        if scope == "everywhere"
+        else setting.space.distinct(np.arange(len(setting.space.legal.x)))
+    )
     _check_memory(setting, len(starts))
     boxes = setting.boxes(starts)
     bounds, u = _bounds(setting, question, boxes, budget)

@@ -16,8 +16,8 @@ from deepcover_lab.search.targets import Targets, at_starts, link_weights
 from deepcover_lab.search.task import Origins, Pairs, Task
 from deepcover_lab.search.ways import by_feature
 
-NEAR = 0.02  # of a neuron's spread
-NARROWEST = 40  # times the noise
+NEAR = 0.02  # of the decision's spread
+NARROWEST = 10  # times the noise
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,16 @@ class Brink(Goal, listed=False):
 
     goal: Goal
     has_labels: bool
+    rise: float  # of the condition's spread
 
     def targets(self, task: Task, engine: Engine, pairs: Pairs, starts: Array, other_way: bool) -> Targets:
         criterion, of_decision = task.criterion, task.stats[pairs.target].take(pairs.decisions)
-        rise, gap = NEAR * task.stats[pairs.source].spread[pairs.conditions], NEAR * of_decision.spread
+        of_condition, narrowest = (
+            task.stats[pairs.source].take(pairs.conditions),
+            NARROWEST * of_decision.noise,
+        )
+        rise = np.maximum(self.rise * of_condition.spread, NARROWEST * of_condition.noise)
+        gap = np.maximum(NEAR * of_decision.spread, narrowest)
         side = np.where(at_starts(task, pairs, starts)[1] < 0, -1, 1)
         silent = None
         if self.goal.needs_causes and not criterion.whole_layer:
@@ -37,7 +43,7 @@ class Brink(Goal, listed=False):
             if pairs.conditions.shape[1] == 1:
                 silent = pool_mates(task, pairs.source, pairs.conditions[:, 0])
             push = (link_weights(task, pairs) * rise).sum(axis=1, keepdims=True)
-            gap = np.minimum(gap, np.maximum(2 * np.abs(push), NARROWEST * of_decision.noise))
+            gap = np.clip(np.abs(push), narrowest, gap)
             side = np.where((push < 0) == criterion.decision.flips_sign, 1, -1)
         condition = _beside_zero(criterion.condition, -rise if criterion.condition.flips_sign else 2 * rise)
         lead = (0.0, np.inf) if self.has_labels and task.head.classes else None

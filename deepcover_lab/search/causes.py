@@ -12,8 +12,9 @@ from deepcover_lab.search.targets import Targets, at_starts, link_weights
 from deepcover_lab.search.task import Pairs, Task
 from deepcover_lab.search.ways import LAST_RESORT, by_feature
 
+FAR = np.float32(1e30)
 PROBES = 4
-CLEAR = 4  # times the noise
+CLEAR = 2.5  # times the noise
 SPARE = 0.03  # of the decision's way: how much further the condition should carry it
 
 
@@ -93,10 +94,15 @@ def pool_mates(task: Task, layer: str, neurons: Array) -> Array:
 
 def pool_rivals(task: Task, layer: str, neurons: Array) -> Array:
     """(neurons, starts): the highest u among each one's `pool_mates`."""
-    u, highest = task.starts.u[layer], np.full((len(neurons), len(task.starts.x)), -1e30, np.float32)
+    highest = np.full((len(neurons), len(task.starts.x)), -FAR, np.float32)
     for mates in pool_mates(task, layer, neurons).T:
-        np.maximum(highest, u.T[mates], out=highest, where=mates[:, None] >= 0)
+        np.maximum(highest, task.starts.of_neurons(layer, mates), out=highest, where=mates[:, None] >= 0)
     return highest
+
+
+def _towards(u: Array, low: Array, high: Array) -> tuple[Array, Array]:
+    """Which way u must go, as 1 or -1; and where it arrives."""
+    return (u < low) * np.float32(2) - 1, np.minimum(np.maximum(u, low), high)
 
 
 def further_costs(task: Task, pairs: Pairs, other_way: bool) -> Iterator[Array]:
@@ -106,20 +112,21 @@ def further_costs(task: Task, pairs: Pairs, other_way: bool) -> Iterator[Array]:
     def offers(neurons: Array, u: Array, stats: Statistics) -> Array:
         """Which way the condition goes; how much v changes as it arrives; and how slowly v follows from there."""
         low, high = task.criterion.condition.bounds(u, stats)
-        way = np.where(u < low, np.float32(1), np.float32(-1))
-        near = np.where(way > 0, low, high)
-        onward = np.clip(near + way * stats.spread, low, high)
+        way, near = _towards(u, low, high)
+        onward = np.minimum(np.maximum(near + way * stats.spread, low), high)
         rival = pool_rivals(task, pairs.source, neurons)
         if isinstance(op, Activation):
             bend = Activation(np.asarray(op.leak)[neurons, None] if np.ndim(op.leak) else op.leak, op.cap)
             u, near, onward, rival = (bend.apply([values], None) for values in (u, near, onward, rival))
-        supply = way * (np.where(way > 0, near, np.maximum(near, rival)) - np.maximum(u, rival))
-        rate = np.where(way > 0, onward - near, np.maximum(near, rival) - np.maximum(onward, rival))
-        return np.stack([way, supply, 1 / np.maximum(rate, 1e-5 * stats.spread)], axis=1)
+        floor = rival - (way + 1) * FAR  # a rival hides a fall below it
+        u, near, onward = np.maximum(u, rival), np.maximum(near, floor), np.maximum(onward, floor)
+        return np.stack(
+            [way, way * (near - u), 1 / np.maximum(way * (onward - near), 1e-5 * stats.spread)], 1
+        )
 
     def needs(_neurons: Array, u: Array, stats: Statistics) -> Array:
-        low, high = task.criterion.decision.bounds(u, stats, other_way)
-        return np.where(u < low, low - u + 5 * CLEAR * stats.noise, high - u - 5 * CLEAR * stats.noise)
+        way, near = _towards(u, *task.criterion.decision.bounds(u, stats, other_way))
+        return near - u + way * (5 * CLEAR * stats.noise)
 
     weights = link_weights(task, pairs).mean(axis=1)
     weights = np.copysign(np.maximum(np.abs(weights), 1e-9), weights).tolist()

@@ -1,14 +1,16 @@
 """The best proposal so far for each pair of a search."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from deepcover_lab.network.arrays import Array
-from deepcover_lab.network.graph import Engine
+from deepcover_lab.network.graph import Engine, Network
 from deepcover_lab.search.goals import Goal
 from deepcover_lab.search.judge import Judge
+from deepcover_lab.search.local import Local, Site, on_patches
 from deepcover_lab.search.task import Pairs, Task
 
 SCREENING_CAUTION = 1.5  # stricter than the confirmation, so that it seldom disagrees
@@ -45,6 +47,8 @@ class Incumbents:
             task.criterion, task.network, task.stats, task.head, task.rounding_margin, SCREENING_CAUTION
         )
         self._offers: list[tuple[Task, int, Array, str, Any]] = []
+        self.sites: list[Site] | None = None  # if set, the searches work on these patches
+        self.was_refused = np.zeros(len(pairs), bool)
         self.aim_at(goal, task)
 
     def aim_at(self, goal: Goal, task: Task, among: Array | bool = True) -> None:
@@ -61,15 +65,22 @@ class Incumbents:
         return self._among & (self._chosen < 0 if self.aim.takes_any else ~self._met)
 
     @property
-    def attempts(self) -> int:
-        return int(self._tried.sum())
+    def network(self) -> Network:
+        """What the searches work on, or the largest such."""
+        networks = [site.patch.network for site in self.sites] if self.sites else [self.task.network]
+        return max(dict.fromkeys(networks), key=lambda network: network.neurons)
+
+    def local(self, pairs: Array, starts: Array) -> Iterator[Local]:
+        if self.sites:
+            return on_patches(self.task, [self.sites[pair] for pair in pairs], self.pairs[pairs], starts)
+        return iter([Local(np.arange(len(pairs)), self.task, self.engine, self.pairs[pairs], starts)])
 
     def missed_by(self, spreads: float) -> Array:
         """The pairs that some descent has come this near to."""
         return self._missed_by <= spreads
 
-    def note_attempts(self, pairs: Array | int, missed_by: Array | float = np.inf, count: int = 1) -> None:
-        np.add.at(self._tried, pairs, count)
+    def note_attempts(self, pairs: Array | int, missed_by: Array | float = np.inf) -> None:
+        np.add.at(self._tried, pairs, 1)
         np.minimum.at(self._missed_by, pairs, missed_by)
 
     def source(self, pair: int) -> tuple[int, str]:
@@ -100,6 +111,7 @@ class Incumbents:
         covered = found.covered & task.domain.contains(x[1])[proposal]
         if task.origins is not None:  # x1 must keep its label
             covered &= (found.labels[:, 0] == task.starts.truth[starts][proposal]) | (found.labels[:, 0] < 0)
+        self.was_refused[aimed_at[~covered[pair == aimed_at[proposal]]]] = True
         met = covered & self._goal.is_met(found)
         # x1 moves only as a last resort.
         taken = (

@@ -1,25 +1,27 @@
-"""A task for one pair on its patch alone, where each pass and each LP costs a small part of a whole one."""
+"""Attempts on patches, where a pass or an LP costs a small part of a whole one.
 
+One kernel serves every place, so attempts at different places share a network and run as one batch.
+"""
+
+import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from deepcover_lab.criteria.changes import Statistics
 from deepcover_lab.criteria.clause import Clause
 from deepcover_lab.criteria.criteria import Criterion
 from deepcover_lab.inputs.domain import Domain
 from deepcover_lab.inputs.labels import Head
 from deepcover_lab.inputs.profile import Starts
 from deepcover_lab.network.arrays import Array
-from deepcover_lab.network.patch import patch_around
-from deepcover_lab.search.brink import Brink
-from deepcover_lab.search.goals import Goal
-from deepcover_lab.search.incumbents import Proposals
-from deepcover_lab.search.ranking import ranked_starts
-from deepcover_lab.search.task import Pairs, Task
+from deepcover_lab.network.graph import Engine
+from deepcover_lab.network.patch import Patch, patch_around
+from deepcover_lab.search.task import Origins, Pairs, Task
 
-SMALLEST_LAYER = 8000  # neurons; below this, searching many pairs at once is quicker
-STARTS = 48  # the best, for the goal and for its brink
+SMALLEST_LAYER = 8000  # neurons; below this, searching all places at once is quicker
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,70 +35,104 @@ class _OnPatch(Criterion):
         return self.first, self.second
 
 
-@dataclass(frozen=True, eq=False)
-class Local:
+class Local(NamedTuple):
+    """Some of a wave's attempts, on the smallest network that decides them: `pairs[i]` from `starts[i]`."""
+
+    rows: Array  # in the wave
     task: Task
+    engine: Engine
     pairs: Pairs
-    starts: Array  # the places of its starts in the whole task's
-    inputs: Array
+    starts: Array
+    inputs: Array | None = None  # (attempts, the patch's inputs): their places in the whole input
 
-    @classmethod
-    def of(cls, task: Task, pair: Pairs, goal: Goal) -> "Local | None":
-        """None where the goal or the criterion is about more than a patch, or a patch would save little."""
-        criterion, domain, layer = task.criterion, task.domain, task.network.layers[pair.source]
-        is_global = (
-            goal.needs_labels
-            or criterion.whole_layer
-            or criterion.condition.distance
-            or criterion.decision.distance
-        )
-        if is_global or not domain.picture or len(domain.two_valued) or layer.size < SMALLEST_LAYER:
-            return None
-        patch = patch_around(task.network, pair.source, pair.target, pair.decisions[0])
-        if patch is None or not np.isin(pair.conditions, patch.neurons[pair.source]).all():
-            return None
-        ranked = [
-            ranked_starts(task, pair, aim, STARTS)[0] for aim in [goal, *[Brink(goal, False)] * task.may_move]
-        ]
-        if not len(rows := np.setdiff1d(ranked, -1)):
-            return None
-        at, pool, scaling = patch.inputs, task.starts, task.scaling
-        scaling, x = (
-            replace(scaling, scale=scaling.scale[at], offset=scaling.offset[at]),
-            pool.x[rows[:, None], at],
-        )
-        omega = min(criterion.condition.omega * layer.size / len(patch.neurons[pair.source]), 1)
-        fixed = domain.fixed[at] | ~patch.movable
-        small = replace(
-            task,
-            criterion=_OnPatch(replace(criterion.condition, omega=omega), criterion.decision),
-            network=patch.network,
-            domain=Domain(domain.dtype, domain.low[at], domain.high[at], domain.resolution[at], fixed, None),
-            scaling=scaling,
-            head=Head("", 0),
-            stats={name: task.stats[name].take(neurons) for name, neurons in patch.neurons.items()},
-            starts=Starts(
-                x, patch.network.run(scaling(x), patch.neurons), pool.index[rows], pool.truth[rows]
-            ),
-        )
-        tables = map(np.searchsorted, patch.neurons.values(), (pair.conditions, pair.decisions))
-        return cls(small, Pairs(pair.source, pair.target, *tables), rows, at)
+    def in_whole(self, task: Task, attempts: Array, steps: Array) -> Array:
+        if self.inputs is None:
+            return steps
+        whole = np.zeros((len(steps), task.starts.x.shape[1]), steps.dtype)
+        np.put_along_axis(whole, self.inputs[attempts], steps, axis=1)
+        return whole
 
-    def in_whole(self, task: Task, found: Proposals) -> Iterator[tuple[Array, Array | None, Array, str]]:
-        """Each proposal's start, its x1 if that has moved, its step, and its method."""
-        for row, moved, x2, method, _ in found.rows:
-            start, origin, steps = (
-                self.starts[[row]],
-                self.task.starts.x[row],
-                np.zeros((2, task.starts.x.shape[1])),
-            )
-            steps[:, self.inputs] = np.diff(
-                np.array([origin, origin if moved is None else moved, x2], float), axis=0
-            )
-            steps = task.domain.rounded(steps / task.domain.level)
-            yield (
-                start,
-                None if moved is None else task.domain.moved(task.starts.x[start], steps[:1]),
-                steps[1:],
-                method,
-            )
+
+class Site(NamedTuple):
+    """A pair's patch. Sites of one `kind` differ only in where they lie."""
+
+    patch: Patch
+    kind: int
+
+
+def sites_of(task: Task, pairs: Pairs) -> list[Site] | None:
+    """None where the criterion is about more than a patch, or some pair's patch would save little."""
+    criterion, domain, sites = task.criterion, task.domain, []
+    is_global = criterion.whole_layer or criterion.condition.distance or criterion.decision.distance
+    is_large = task.network.layers[pairs.source].size >= SMALLEST_LAYER
+    if is_global or not is_large or not domain.picture or len(domain.two_valued):
+        return None
+    memo = task.memo.setdefault(("sites", pairs.source, pairs.target), {}) if task.network.is_modest else {}
+    known, kinds = memo.setdefault("by decision", {}), memo.setdefault("by form", {})
+    for condition, decision in zip(pairs.conditions, pairs.decisions):
+        site = known.get(decision[0])
+        if site is None or not np.isin(decision, site.patch.neurons[pairs.target]).all():
+            if not (patch := patch_around(task.network, pairs.source, pairs.target, decision)):
+                return None
+            like = kinds.setdefault(_form(task, patch), Site(patch, len(kinds)))
+            site = Site(patch._replace(network=like.patch.network), like.kind)
+            if len(decision) == 1:
+                known |= dict.fromkeys(patch.neurons[pairs.target].tolist(), site)
+        if not np.isin(condition, site.patch.neurons[pairs.source], kind="table").all():
+            return None
+        sites.append(site)
+    return sites
+
+
+def _form(task: Task, patch: Patch) -> bytes:
+    domain, scaling, at = task.domain, task.scaling, patch.inputs
+    limits = domain.low, domain.high, domain.resolution, domain.fixed, scaling.scale, scaling.offset
+    own_ranges = at if task.criterion.needs_reference else None
+    return pickle.dumps((patch.form, patch.movable, np.array([values[at] for values in limits]), own_ranges))
+
+
+def on_patches(task: Task, sites: list[Site], pairs: Pairs, starts: Array) -> Iterator[Local]:
+    """Attempt i is for `pairs[i]`, at `sites[i]`."""
+    kinds = np.array([site.kind for site in sites])
+    for kind in dict.fromkeys(kinds.tolist()):
+        rows = np.flatnonzero(kinds == kind)
+        patches, some = [sites[row].patch for row in rows], pairs[rows]
+        inputs = np.array([patch.inputs for patch in patches])
+        tables = (
+            np.array([patch.neurons[layer].searchsorted(row) for patch, row in zip(patches, table)])
+            for layer, table in ((some.source, some.conditions), (some.target, some.decisions))
+        )
+        small = _cropped(task, patches, some.source, starts[rows], inputs)
+        pairs_there = Pairs(some.source, some.target, *tables)
+        yield Local(rows, small, small.network, pairs_there, np.arange(len(rows)), inputs)
+
+
+def _cropped(task: Task, patches: list[Patch], source: str, starts: Array, inputs: Array) -> Task:
+    """The task on patches of one kind, each cut from its own start."""
+    criterion, domain, pool, (network, at, movable, neurons, _) = (
+        task.criterion,
+        task.domain,
+        task.starts,
+        patches[0],
+    )
+    scaling = replace(task.scaling, scale=task.scaling.scale[at], offset=task.scaling.offset[at])
+    omega = min(criterion.condition.omega * task.network.layers[source].size / len(neurons[source]), 1)
+    x, fixed = pool.x[starts[:, None], inputs], domain.fixed[at] | ~movable
+    places = {id(patch): patch.neurons for patch in patches}.values()
+    return replace(
+        task,
+        criterion=_OnPatch(replace(criterion.condition, omega=omega), criterion.decision),
+        network=network,
+        domain=Domain(domain.dtype, domain.low[at], domain.high[at], domain.resolution[at], fixed, None),
+        scaling=scaling,
+        head=Head("", 0),
+        stats={name: _shared(task.stats[name], np.array([one[name] for one in places])) for name in neurons},
+        starts=Starts(x, network.run(scaling(x), neurons), pool.index[starts], pool.truth[starts]),
+        origins=task.origins and Origins(task.origins.rows[starts], task.origins.x[starts[:, None], inputs]),
+    )
+
+
+def _shared(stats: Statistics, neurons: Array) -> Statistics:
+    """For neurons that stand in for each of their column: (places, neurons)."""
+    spread, noise = stats.spread[neurons].mean(axis=0), stats.noise[neurons].max(axis=0)
+    return stats.take(neurons[0])._replace(spread=spread, noise=noise)

@@ -76,7 +76,6 @@ def _gap(task: Task, found: Proposals, number: int, named: Named, immovable: tup
 
 def _stuck(task: Task, feature: Feature) -> Iterator[StuckNeuron]:
     """The feature's first neuron that has one sign on all the starts, if any has."""
-    positive = task.starts.u[feature.layer][:, feature.neurons] >= 0
-    for place in np.flatnonzero((positive == positive[0]).all(axis=0) & (len(positive) > 1))[:1]:
-        sign = "positive" if positive[0, place] else "negative"
-        yield StuckNeuron(feature.layer, feature.neurons[place], sign, len(positive))
+    unseen, count = task.starts.unseen(feature.layer), len(task.starts.x)
+    for neuron in [neuron for neuron in feature.neurons if unseen[neuron] and count > 1][:1]:
+        yield StuckNeuron(feature.layer, neuron, "negative" if unseen[neuron] > 0 else "positive", count)

@@ -12,9 +12,9 @@ from deepcover_lab.search.brink import Brink, from_moved
 from deepcover_lab.search.goals import CLOSEST, Goal
 from deepcover_lab.search.gradient.rounds import arrivals
 from deepcover_lab.search.incumbents import Incumbents, Proposals
-from deepcover_lab.search.local import Local
+from deepcover_lab.search.local import sites_of
 from deepcover_lab.search.lp.search import LpOptions, LpSearch
-from deepcover_lab.search.schedule import LP_REFINE, Effort, Round, are_the_last, moves, schedule
+from deepcover_lab.search.schedule import HOPELESS, LP_REFINE, Effort, Round, are_the_last, moves, schedule
 from deepcover_lab.search.task import Pairs, Task
 
 
@@ -36,15 +36,14 @@ class Plan:
     ) -> Proposals:
         """For the goal, and then for any witness. `on_found` hears of what is found before the search ends."""
         incumbents = Incumbents(task, pairs, self.goal, engine, self.has_labels)
+        sites = sites_of(task, pairs) if self.descends and task.origins is None else None
         for goal in dict.fromkeys([self.goal, CLOSEST]) if task.can_move else ():
-            pursuit, left = (
-                _Pursuit(self, incumbents, task, goal, cancelled, on_found),
-                np.ones(len(pairs), bool),
-            )
-            # On a small network, one find for any witness serves many pairs, so those are searched together.
-            if self.descends and task.origins is None and not (self.goal.takes_any and task.network.is_small):
-                left = ~pursuit.on_patches()
-            pursuit.run(left)
+            pursuit = _Pursuit(self, incumbents, task, goal, cancelled, on_found)
+            incumbents.sites = None if goal.needs_labels else sites
+            pursuit.run()
+            if incumbents.sites and goal.takes_any and incumbents.was_refused.any():
+                incumbents.sites = None  # the whole model did not agree with the patch
+                pursuit.run(incumbents.was_refused.copy())
         return incumbents.proposals(cancelled())
 
 
@@ -64,7 +63,7 @@ class _Pursuit:
         incumbents = self.incumbents
         incumbents.aim_at(self.goal, self.task, among)
         self._follow_schedule()
-        for stage in moves(self.task, self.goal):
+        for stage in moves(replace(self.task, network=incumbents.network), self.goal):
             incumbents.aim_at(self.goal, self.task, among)
             if self._skips(stage):
                 break
@@ -73,40 +72,23 @@ class _Pursuit:
             if len(rows):
                 self._start_from(rows, x1, arrived)
                 self._follow_schedule()
-
-    def on_patches(self) -> Array:
-        """Searches each pair that has a small patch on that alone. Returns those that need no other search."""
-        incumbents, lp = self.incumbents, self.plan.lp
-        # An LP to show must be over the whole input.
-        plan = replace(self.plan, has_labels=False, lp=lp and replace(lp, keep=False))
-        is_done = np.zeros(len(incumbents.pairs), bool)
-        for pair in range(len(is_done)):
-            incumbents.aim_at(self.goal, self.task, only := np.arange(len(is_done)) == pair)
-            is_wanted = incumbents.is_open[pair] and not self.cancelled()
-            if local := is_wanted and Local.of(self.task, incumbents.pairs[only], self.goal):
-                inner = Incumbents(local.task, local.pairs, self.goal, local.task.network, has_labels=False)
-                _Pursuit(plan, inner, local.task, self.goal, self.cancelled).run()
-                incumbents.note_attempts(pair, count=inner.attempts)
-                is_done[pair] = True
-                for start, x1, step, method in local.in_whole(self.task, inner.proposals(False)):
-                    if x1 is not None:
-                        self._start_from(start, x1, only)
-                    [is_taken] = incumbents.offer(np.array([pair]), start * (x1 is None), step, method)
-                    is_done[pair] = is_taken or not self.goal.takes_any
-                    self._show(only)
-        return is_done
+                among &= incumbents.missed_by(HOPELESS) | ~incumbents.missed_by(np.finfo(float).max)
 
     @property
     def _lp(self) -> LpOptions | None:
-        return self.plan.lp if self.task.network.is_small or not self.plan.descends else None
+        return self.plan.lp if self.incumbents.network.is_small or not self.plan.descends else None
 
     def _follow_schedule(self) -> None:
         """Gradient search goes first, as it is the quicker. The LP gets the pairs that it leaves."""
         incumbents, plan, was_open = self.incumbents, self.plan, self.incumbents.is_open
-        work = schedule(incumbents.task, incumbents.pairs, self.goal, plan.descends, self._lp is not None)
+        task = replace(incumbents.task, network=incumbents.network)
+        work = schedule(task, incumbents.pairs, self.goal, plan.descends, self._lp is not None)
         self._descend(work.before)
         self._show(was_open)
+        was_open = incumbents.is_open
         self._solve(work.lp, lambda: incumbents.is_open)
+        if incumbents.sites:
+            self._show(was_open)
         self._descend(work.after)
 
     def _skips(self, work: Round | Effort) -> bool:
@@ -115,10 +97,13 @@ class _Pursuit:
 
     def _show(self, was_open: Array) -> None:
         """Where the LP is to be shown, it also gets the pairs that were found, from the start that worked."""
-        if self.on_found and (was_open & ~self.incumbents.is_open).any():
-            self.on_found(self.incumbents.proposals(False))
-        if self._lp is not None and self._lp.keep and not self.incumbents.is_open.any():
+        incumbents, lp = self.incumbents, self.plan.lp
+        if self.on_found and (was_open & ~incumbents.is_open).any():
+            self.on_found(incumbents.proposals(False))
+        if lp and lp.keep and self.task.network.is_small and not incumbents.is_open.any():
+            sites, incumbents.sites = incumbents.sites, None  # an LP to show must be over the whole input
             self._solve(LP_REFINE, was_open.copy)
+            incumbents.sites = sites
 
     def _descend(self, rounds: tuple[Round, ...]) -> None:
         for stage in filterfalse(self._skips, rounds):
@@ -136,7 +121,11 @@ class _Pursuit:
 
     def _move(self, stage: Round) -> tuple[Array, Array, Array]:
         """Which of the open pairs get an x1 at their brink; and those inputs, each with the start that it left."""
-        task, brink, waiting = self.task, Brink(self.goal, self.plan.has_labels), self.incumbents.is_open
+        task, brink, waiting = (
+            self.task,
+            Brink(self.goal, self.plan.has_labels, stage.rise),
+            self.incumbents.is_open,
+        )
         rows, inputs = [np.zeros(0, int)], [task.starts.x[:0]]
         for pairs, starts, steps in arrivals(self.incumbents, brink, stage, waiting.copy, self.cancelled):
             is_legal = task.domain.contains(x1 := task.domain.moved(task.starts.x[starts], steps))

@@ -33,16 +33,16 @@ def ranked_starts(task: Task, pairs: Pairs, goal: Goal, count: int, other_way: b
             cost += shared
         if own is not None:
             cost += own
-        if on_maps and count > 1:  # blank patches are all alike: one of them is enough
-            order = np.argsort(cost, kind="stable")
-            cost[np.delete(order, np.unique(condition[order], return_index=True)[1])] += LAST_RESORT
-        ranked[row] = _smallest(cost, count)
+        ranked[row] = _smallest(cost, count, condition if on_maps else None)
     return ranked
 
 
-def _smallest(cost: Array, count: int) -> Array | list[int]:
-    """The places of the lowest costs, in order; -1 for an infinite one. `cost` is spoilt."""
-    if count > FEW:
+def _smallest(cost: Array, count: int, patches: Array | None) -> Array | list[int]:
+    """The places of the lowest costs, in order; -1 for an infinite one. `cost` is spoilt.
+
+    Blank patches are all alike, so of the starts with one value in `patches`, only the best counts in full.
+    """
+    if count > FEW and patches is None:
         best = np.argpartition(cost, count - 1)[:count]
         best = best[np.lexsort((best, cost[best]))]
         return np.where(cost[best] < np.inf, best, -1)
@@ -50,6 +50,8 @@ def _smallest(cost: Array, count: int) -> Array | list[int]:
     for _ in range(count):
         place = int(cost.argmin())
         places.append(place if cost[place] < np.inf else -1)
+        if patches is not None and cost[place] < LAST_RESORT:
+            cost[patches == patches[place]] += LAST_RESORT
         cost[place] = np.inf
     return places
 

@@ -1,6 +1,7 @@
 """How hard to try: the rounds of gradient search, and the LP's share, for each kind of model and goal."""
 
 import math
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ class Round(NamedTuple):
     stall: float = math.inf  # iterations that an attempt may go without getting nearer
     overshoot: float = OVERSHOOT
     for_the_last: bool = False  # only where few pairs are left
+    rise: float = 0.02  # in spreads: how near zero an x1 that moves must bring the condition
 
 
 class Effort(NamedTuple):
@@ -73,17 +75,19 @@ ONE_BATCH = (
 # In a huge one, staying with a start pays better than trying the next.
 FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
 
-# Moving x1. After each round, only the pairs that it missed by less than `near_miss` go on.
-MOVES = tuple(
-    Round(ALL, first, last, 32, near_miss=near_miss, stall=10, overshoot=1, for_the_last=first >= 16)
-    for first, last, near_miss in ((0, 2, 1), (2, 6, 0.3), (6, 16, 0.1), (16, 48, 0))
+# Moving x1. After each round, only the pairs that it missed by less than `near_miss` go on. The nearer zero the
+# condition, the fewer other signs its step disturbs; but on a few pixels it cannot always be put that near.
+_move = partial(Round, ALL, patience=32, stall=10, overshoot=1)
+MOVES = (
+    _move(0, 2, near_miss=1, rise=0.005),
+    _move(2, 6, near_miss=0.3),
+    _move(6, 16, near_miss=0.1, rise=0.005),
+    _move(16, 48, near_miss=0, for_the_last=True),
 )
-ONE_MOVE = (Round(ALL, 0, 4, 32, stall=8, overshoot=1),)
+ONE_MOVE = (_move(0, 4, stall=8),)
 # With few inputs the brink may be within reach of only a few starts, and trying thousands is cheap.
-EVERY_MOVE = tuple(
-    Round(ALL, first, last, 32, stall=10, overshoot=1)
-    for first, last in pairwise((0, 16, 128, 512, 2048, 8192))
-)
+EVERY_MOVE = tuple(_move(*ends) for ends in pairwise((0, 16, 128, 512, 2048, 8192)))
+HOPELESS = 0.3  # in spreads: a pair that is missed by this much from one brink gets no other
 FROM_BRINK = (Round(ALL, 0, 1, 24, steps=36, stall=12),)
 FROM_BRINK_ON_MAPS = (Round(ALL, 0, 3, 24, steps=30, stall=10),)
 

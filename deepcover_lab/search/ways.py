@@ -1,15 +1,17 @@
 """How far a feature has to go from each start."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 
 import numpy as np
 
 from deepcover_lab.criteria.changes import Statistics
-from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.arrays import Array, slices
 from deepcover_lab.search.task import Task
 
 LAST_RESORT = np.float32(1e4)  # added to the cost of a start that is unlikely to serve
 MEMO_NEURONS = 512  # a layer up to this size is worked out whole, once
+CACHE_VALUES = 2**17
 
 Measure = Callable[[Array, Array, Statistics], Array]
 
@@ -21,11 +23,11 @@ def by_feature(task: Task, layer: str, table: Array, measure: Measure, key: Hash
     """
 
     def measured(neurons: Array) -> Array:
-        u, stats = (
-            np.ascontiguousarray(task.starts.u[layer].T[neurons]),
-            task.stats[layer].take(neurons[:, None]),
+        parts = (neurons[rows] for rows in slices(len(neurons), CACHE_VALUES // len(task.starts.x)))
+        stats, of = task.stats[layer], partial(task.starts.of_neurons, layer)
+        return np.concatenate(
+            [measure(some, of(some), stats.take(some[:, None])) for some in parts], dtype="f"
         )
-        return measure(neurons, u, stats).astype(np.float32, copy=False)
 
     size, key = task.network.layers[layer].size, (layer, key)
     if key not in task.memo and size <= min(MEMO_NEURONS, 2 * table.size):

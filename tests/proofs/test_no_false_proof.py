@@ -145,7 +145,7 @@ class World:
         proofs, starts = [], self.subject.profile.starts
         for layer, u in starts.u.items():
             for neuron in np.flatnonzero(np.ptp((u >= 0) * 1, axis=0) == 0).tolist():
-                if isinstance(found := prover.stuck(layer, neuron, u[:, neuron], starts.index), Proven):
+                if isinstance(found := prover.stuck(layer, neuron, starts), Proven):
                     proof, values = found.proof, self.u[layer][:, neuron]
                     values = values if proof.scope == "everywhere" else values[self.near]
                     never_positive = proof.claim == "never positive"
@@ -215,7 +215,7 @@ def test_long_gradient_searches_pass_no_proven_bound(inputs, wanted, prover_of):
     prover, starts, boxes = prover_of(subject), subject.profile.starts, x.repeat(8, axis=0)
     for depth, (layer, u) in enumerate(starts.u.items(), 1):
         for neuron in np.flatnonzero(np.ptp((u >= 0) * 1, axis=0) == 0).tolist():
-            if isinstance(found := prover.stuck(layer, neuron, u[:, neuron], starts.index), Proven):
+            if isinstance(found := prover.stuck(layer, neuron, starts), Proven):
                 side, reach = -np.sign(u[0, neuron]), 2 if found.proof.scope == "everywhere" else 0.2
                 low, high = np.clip([boxes - reach, boxes + reach], -1, 1)
                 highest = ascend(model.get_weights()[: 2 * depth], neuron, side, low, high, rng)

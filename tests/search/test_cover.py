@@ -235,8 +235,9 @@ def test_a_step_spread_over_many_pixels_is_not_rounded_away(seed):
     starts = np.abs(task.starts.u[hidden.name][:, :1]).argmin(axis=0)
     conditions = np.abs(task.starts.u[convolution.name][starts]).argmin(axis=1, keepdims=True)
     pairs = Pairs(*layers, conditions, np.array([[0]]))
+    targets = Targets.of(task, pairs, starts, False)
     found, steps, _ = descend(
-        task, wide.network, pairs, starts, Targets.of(task, pairs, starts, False), Round(1, 0, 1, steps=6)
+        task, wide.network, pairs, starts, targets, np.zeros(1), Round(1, 0, 1, steps=6)
     )
     assert len(found) and np.abs(steps).max() == 1
 

@@ -38,7 +38,7 @@ from deepcover_lab.subject import Subject, check_subject
 GOAL = "decisive"
 MAX_PAIRS = 1_000_000
 MAX_INPUT_BYTES = 4 * 2**30  # if every pair needed an input of its own
-UNIT_NEURONS = 500_000  # the network's neurons times the pairs of one unit of work
+UNIT_NEURONS = 2_000_000  # the network's neurons times the pairs of one unit of work
 MIN_UNIT, MAX_UNIT = 2, 1024
 
 

@@ -8,11 +8,12 @@ from deepcover_lab.criteria.changes import Interval
 from deepcover_lab.criteria.clause import Clause
 from deepcover_lab.criteria.features import feature_sizes
 from deepcover_lab.network.arrays import Array
-from deepcover_lab.network.graph import Engine, Linearised
+from deepcover_lab.network.graph import Engine, Linearised, Network
+from deepcover_lab.search.gradient.stepping import Band, Row
 from deepcover_lab.search.targets import Targets
 from deepcover_lab.search.task import Pairs, Task
 
-AIM = 0.004  # of a neuron's spread: how far inside a bound to aim
+AIM = 0.001  # of a neuron's spread: how far inside a bound to aim
 CLEAR = 2.0  # times the noise: how far inside is enough
 SILENT = 0.04  # of a neuron's spread: how far below zero to put one that must stay off
 REST_WEIGHT = 0.5  # of a neuron that must keep its sign, against one that must move
@@ -21,11 +22,18 @@ REST_WEIGHT = 0.5  # of a neuron that must keep its sign, against one that must 
 class Objective:
     """The unmet bounds at the inputs x, each weighted by how far it is from met.
 
-    Row i is for `pairs[i]`, from `starts[i]`. A step meets their sum if `gradient() @ step >= need`.
+    Row i is for `pairs[i]`, from `starts[i]`.
     """
 
     def __init__(
-        self, task: Task, engine: Engine, pairs: Pairs, starts: Array, targets: Targets, x: Array
+        self,
+        task: Task,
+        engine: Engine,
+        pairs: Pairs,
+        starts: Array,
+        targets: Targets,
+        x: Array,
+        apart: bool = False,
     ) -> None:
         self._task, self._pairs, self._starts = task, pairs, starts
         source, target, head = pairs.source, pairs.target, task.head.layer
@@ -36,7 +44,14 @@ class Objective:
         self._now = engine.forward(x, layers)
         self._weights = {name: np.zeros(self._now.u(name).shape, np.float32) for name in layers}
         self._side_passes: list[tuple[Linearised, Array, Array | None]] = []
-        self.need, self.met = np.zeros(len(x)), np.ones(len(x), bool)
+        self._need, self.met = np.zeros(len(x)), np.ones(len(x), bool)
+        # A single decision with little room either way is a row of its own, which costs a second pull.
+        is_narrow = apart or on_link or (not targets.holds_the_rest and isinstance(engine, Network))
+        self._band = (
+            np.full((2, len(x)), [[-np.inf], [np.inf]])
+            if is_narrow and pairs.decisions.shape[1] == 1
+            else None
+        )
 
         aimed = self._want(self._weights[source], source, self._now, targets.condition)
         if targets.undone is None:
@@ -52,7 +67,32 @@ class Objective:
             self._want_it_near(target, task.criterion.decision)
             self._want_the_rest_still()
 
-    def gradient(self) -> Array:
+    @property
+    def missed(self) -> Array:
+        """How far each attempt is from its targets, in spreads and squared."""
+        return (
+            self._need
+            if self._band is None
+            else self._need + np.square(np.clip(0, *np.sort(self._band, axis=0)))
+        )
+
+    def rows(self) -> tuple[Row, Band | None]:
+        """What the next move should meet, in levels."""
+        gain, (source, target) = self._task.gain.astype(np.float32), (self._pairs.source, self._pairs.target)
+        if self._band is None:
+            return Row((self._gradient() * gain).astype(np.float32, copy=False), self._need), None
+        decisions = self._pairs.decisions
+        across = {target: np.zeros((len(decisions), self._task.network.layers[target].size), np.float32)}
+        np.put_along_axis(across[target], decisions, 1 / self._task.stats[target].spread[decisions], axis=1)
+        for undone, _, flows in self._side_passes[-1:]:
+            across = {source: undone.pull(across) * flows}
+        own = {name: weights for name, weights in self._weights.items() if weights.any() or name == source}
+        slopes = (
+            (self._now.pull(weights) * gain).astype(np.float32, copy=False) for weights in (own, across)
+        )
+        return Row(next(slopes), self._need), Band(next(slopes), *np.sort(self._band, axis=0))
+
+    def _gradient(self) -> Array:
         direct: Any = 0
         for done, weights, flows in self._side_passes:
             pulled = done.pull({self._pairs.target: weights})
@@ -71,10 +111,14 @@ class Objective:
         u, spread, clear = done.u(layer)[rows, neurons], stats.spread[neurons], CLEAR * stats.noise[neurons]
         aim = np.minimum(np.maximum(np.minimum(aim, AIM * spread), 2 * clear), (high - low) / 2)
         aimed = np.minimum(np.maximum(u, low + aim), high - aim)
-        wanted = (aimed - u) / spread
-        weights[rows, neurons] += wanted / spread
-        wanted[:, 1:] *= neurons[:, 1:] != neurons[:, :-1]  # a feature's padding counts once
-        self.need += np.vecdot(wanted, wanted)
+        if self._band is not None and layer == self._pairs.target:
+            self._band[0] = np.maximum(self._band[0], ((low + aim - u) / spread)[:, 0])
+            self._band[1] = np.minimum(self._band[1], ((high - aim - u) / spread)[:, 0])
+        else:
+            wanted = (aimed - u) / spread
+            weights[rows, neurons] += wanted / spread
+            wanted[:, 1:] *= neurons[:, 1:] != neurons[:, :-1]  # a feature's padding counts once
+            self._need += np.vecdot(wanted, wanted)
         self.met &= (inside := (u >= low + clear) & (u <= high - clear)).all(axis=1)
         return np.where(inside, u, aimed)
 
@@ -110,7 +154,7 @@ class Objective:
         aim = min(AIM * spread, (high - low) / 3)
         wanted = (np.clip(lead, low + aim, high - aim) - lead) / spread
         self._weights[head.layer] += slopes * (wanted / spread)[:, None]
-        self.need += wanted**2
+        self._need += wanted**2
         self.met &= (lead > low + clear) & (lead < high - clear)
 
     def _want_silence(self, neurons: Array) -> None:
@@ -118,7 +162,7 @@ class Objective:
         at, spread = (row, neurons[row, place]), self._task.stats[source].spread[neurons[row, place]]
         over = np.maximum(self._now.u(source)[at] / spread + SILENT, 0)
         self._weights[source][at] -= over / spread
-        self.need += np.bincount(row, over**2, len(neurons))
+        self._need += np.bincount(row, over**2, len(neurons))
         self.met[row[over > SILENT / 2]] = False
 
     def _want_it_near(self, name: str, clause: Clause) -> None:
@@ -126,7 +170,7 @@ class Objective:
             move = self._before(name), self._now.u(name), self._task.network.layers[name]
             retreat = clause.distance.retreat(*move) / (spread := self._task.stats[name].spread.mean())
             self._weights[name] += retreat / spread
-            self.need += np.vecdot(retreat, retreat)
+            self._need += np.vecdot(retreat, retreat)
             self.met &= clause.stays_near(*move, with_margin=True)
 
     def _want_the_rest_still(self) -> None:
@@ -149,7 +193,7 @@ class Objective:
         spread = stats.spread[neuron]
         wanted = (np.clip(u1[row, neuron], -AIM * spread, AIM * spread) - u[row, neuron]) / spread
         self._weights[source][row, neuron] += REST_WEIGHT * wanted / spread
-        self.need += REST_WEIGHT * np.bincount(row, wanted**2, len(u))
+        self._need += REST_WEIGHT * np.bincount(row, wanted**2, len(u))
         if len(near := np.flatnonzero(self.met)):
             self.met[near] = clause.layer_holds(u1[near], u[near], layer, sizes[near], clear)
 

@@ -11,6 +11,8 @@ from deepcover_lab.search.incumbents import Incumbents
 from deepcover_lab.search.ranking import ranked_starts
 from deepcover_lab.search.schedule import Round
 
+SMALL_WAVE = 8  # times fewer attempts than a full one: these cost little more than a single attempt
+
 
 def arrivals(
     incumbents: Incumbents,
@@ -21,27 +23,34 @@ def arrivals(
 ) -> Iterator[tuple[Array, Array, Array]]:
     """The pairs whose attempts meet the goal's targets, with their starts and steps, a wave at a time.
 
-    A wave takes a few attempts for each condition, so that what it finds can spare the later ones.
+    A wave takes a few attempts for each condition, so that what it finds can spare the later ones. The first
+    takes one for each pair, since that is often enough.
     """
-    task, engine = incumbents.task, incumbents.engine
+    task = incumbents.task
     waiting = np.flatnonzero(wanted() & incumbents.missed_by(stage.near_miss))
     if not len(waiting) or cancelled():
         return
     waiting = waiting[np.argsort(_place_in_group(incumbents.condition[waiting]), kind="stable")]
     ranked = ranked_starts(task, incumbents.pairs[waiting], goal, stage.last, stage.other_way)
-    start, wave = ranked[:, stage.first :].T.ravel(), wave_size(task)
+    start, wave = (
+        ranked[:, stage.first :].T.ravel(),
+        wave_size(incumbents.network, 0 if incumbents.sites else task.starts.x.shape[1]),
+    )
     pair = np.resize(waiting, len(start))
+    size = max(len(waiting), wave // SMALL_WAVE)
     while not cancelled() and (kept := wanted()[pair] & (start >= 0)).any():
-        (now, pair), (starts, start) = np.split(pair[kept], [wave]), np.split(start[kept], [wave])
-        targets = goal.targets(task, engine, incumbents.pairs[now], starts, stage.other_way)
-        if len(rows := np.flatnonzero(targets.is_possible)):
-            now, starts, targets = now[rows], starts[rows], targets.take(rows)
-            found, steps, missed = descend(
-                task, engine, incumbents.pairs[now], starts, targets, stage, cancelled
-            )
-            incumbents.note_attempts(now, missed)
-            if len(found):
-                yield now[found], starts[found], steps
+        (now, pair), (starts, start) = (np.split(a[kept], [min(size, wave)]) for a in (pair, start))
+        size += size // 2
+        for local in incumbents.local(now, starts):
+            targets = goal.targets(local.task, local.engine, local.pairs, local.starts, stage.other_way)
+            if len(rows := np.flatnonzero(targets.is_possible)):
+                attempts = local.rows[rows]
+                given = local.pairs[rows], local.starts[rows], targets.take(rows), now[attempts]
+                found, steps, missed = descend(local.task, local.engine, *given, stage, cancelled)
+                incumbents.note_attempts(now[attempts], missed)
+                if len(found):
+                    arrived = attempts[found]
+                    yield now[arrived], starts[arrived], local.in_whole(task, rows[found], steps)
 
 
 def _place_in_group(groups: Array) -> Array:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from deepcover_lab.inputs.domain import LEVELS
 from deepcover_lab.lp.arrays import MakeSolver, Rows
-from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.arrays import Array, slices
 from deepcover_lab.search.gradient.descent import within_reach
 from deepcover_lab.search.incumbents import Incumbents
+from deepcover_lab.search.local import Local
 from deepcover_lab.search.lp.problem import PairLp
 from deepcover_lab.search.ranking import ranked_starts
 from deepcover_lab.search.schedule import Effort
@@ -23,6 +25,12 @@ class LpOptions:
     make_solver: MakeSolver
     user_rows: Callable[[Array], Rows] | None = None  # on the new input, given the start
     keep: bool = False  # hand the solved LP on with the witness
+
+
+class Attempt(NamedTuple):
+    start: int
+    local: Local
+    problem: PairLp
 
 
 @dataclass
@@ -49,14 +57,13 @@ class LpSearch:
             if self._limit() < np.inf and self.incumbents.source(self.pair)[1] == "lp":
                 return
 
-    def _problem(self, start: int, other_way: bool) -> Iterator[PairLp]:
+    def _problem(self, start: int, other_way: bool) -> Iterator[Attempt]:
         """None, where the goal cannot be met from this start."""
-        task, pairs = self.incumbents.task, self.incumbents.pairs[self.pair : self.pair + 1]
-        targets = self.incumbents.aim.targets(
-            task, self.incumbents.engine, pairs, np.array([start]), other_way
-        )
+        [local] = self.incumbents.local(np.array([self.pair]), np.array([start]))
+        targets = self.incumbents.aim.targets(local.task, local.engine, local.pairs, local.starts, other_way)
         if targets.is_possible[0]:
-            yield PairLp(task, pairs, start, targets, self.options.user_rows)
+            problem = PairLp(local.task, local.pairs, local.starts[0], targets, self.options.user_rows)
+            yield Attempt(start, local, problem)
 
     @property
     def _step(self) -> float:
@@ -86,19 +93,20 @@ class LpSearch:
         for other_way, most in ways:
             ranked = ranked_starts(task, pairs, self.incumbents.aim, most, other_way)[0].tolist()
             starts = np.array([start for start in dict.fromkeys(known + ranked) if start >= 0], int)
-            yield [(start, other_way) for start in starts[:SCREENED].tolist()]
-            if len(later := starts[SCREENED:]):  # for a stuck neuron, one batch rules out all of them
-                later = later[within_reach(task, pairs[np.zeros(len(later), int)], later, other_way)]
-            for first in range(0, len(later), SCREENED):
-                yield [(start, other_way) for start in later[first : first + SCREENED].tolist()]
+            for number, some in enumerate(np.split(starts, [SCREENED])):
+                if len(some) and (number or (len(starts) > SCREENED and not known)):
+                    [local] = self.incumbents.local(np.full(len(some), self.pair), some)
+                    some = some[within_reach(local.task, local.pairs, local.starts, other_way)]
+                for rows in slices(len(some), SCREENED):
+                    yield [(start, other_way) for start in some[rows].tolist()]
 
-    def _try_radii(self, attempt: PairLp) -> None:
+    def _try_radii(self, attempt: Attempt) -> None:
         """With no witness yet, first the smallest radius that might do. Then the largest, and then by halves."""
         limit = self._limit()
         top = min(self.incumbents.task.radii[-1], limit + 1e-9)
         radii = np.arange(self._step, top, self._step) if self._step else np.zeros(0)
         radii = radii if self._step and limit < np.inf else np.append(radii[radii < top - 1e-6], top)
-        radii = radii[radii >= attempt.estimate - 1e-9]
+        radii = radii[radii >= attempt.problem.estimate - 1e-9]
         failed, worked = -1, len(radii)
         while worked - failed > 1 and not self._is_spent():
             hopeful = failed < 0 and limit == np.inf and self.solves < HOPEFUL_SOLVES
@@ -108,21 +116,22 @@ class LpSearch:
             else:
                 failed = probe
 
-    def _finds(self, attempt: PairLp, radius: float) -> bool:
+    def _finds(self, attempt: Attempt, radius: float) -> bool:
         self.solves += 1
-        if (solved := attempt.solve(radius, self.options.make_solver, self.effort.rows)) is None:
+        if (solved := attempt.problem.solve(radius, self.options.make_solver, self.effort.rows)) is None:
             return False
         lp, step = solved
-        offer = np.array([self.pair]), np.array([attempt.start]), step[None]
-        return self.incumbents.offer(*offer, "lp", lp if self.options.keep else None)[0]
+        steps = attempt.local.in_whole(self.incumbents.task, np.zeros(1, int), step[None])
+        kept = lp if self.options.keep and not self.incumbents.sites else None
+        return self.incumbents.offer(np.array([self.pair]), np.array([attempt.start]), steps, "lp", kept)[0]
 
 
-def _promising_first(attempts: Iterator[PairLp], smallest: float) -> Iterator[PairLp]:
+def _promising_first(attempts: Iterator[Attempt], smallest: float) -> Iterator[Attempt]:
     """By estimated radius. One that promises the smallest does not wait for the rest to be built."""
     waiting = []
     for attempt in attempts:
-        if attempt.estimate <= smallest:
+        if attempt.problem.estimate <= smallest:
             yield attempt
         else:
             waiting.append(attempt)
-    yield from sorted(waiting, key=lambda attempt: attempt.estimate)
+    yield from sorted(waiting, key=lambda attempt: attempt.problem.estimate)
