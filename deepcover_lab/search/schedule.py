@@ -26,6 +26,7 @@ class Round(NamedTuple):
     other_way: bool = False  # for a change of value: the way that looks harder
     near_miss: float = math.inf  # only for pairs that earlier rounds missed by less, in spreads
     stall: float = math.inf  # iterations that an attempt may go without getting nearer
+    gain: float = 0.9  # of its least squared miss so far: what counts as getting nearer
     overshoot: float = OVERSHOOT
     for_the_last: bool = False  # only where few pairs are left
     rise: float = 0.02  # in spreads: how near zero an x1 that moves must bring the condition
@@ -67,12 +68,17 @@ CAUSES = (
 CAUSE_ALONE = (Round(ALL, 0, 4, 24, stall=8),)
 CAUSES_FROM_MAPS = (Round(ALL, 0, 1, 12, stall=5), Round(ALL, 1, 3, 12, near_miss=0.03, stall=5))
 
-# Beyond a modest size, the model runs four attempts at the price of one. More follow only where those came near.
+# Beyond a modest size every pass is dear, and an attempt that does not keep halving its way seldom arrives.
+# The model runs four attempts at the price of one, and more follow only where those came near.
 ONE_BATCH = (
-    Round(ALL, 0, 4, 24, steps=48, stall=10),
-    Round(ALL, 4, 12, 24, steps=48, near_miss=0.03, stall=8),
+    Round(ALL, 0, 4, 24, steps=48, stall=5, gain=0.5),
+    Round(ALL, 4, 12, 24, steps=48, near_miss=0.03, stall=5, gain=0.5),
 )
-# In a huge one, staying with a start pays better than trying the next.
+# In a huge one it runs one. If x1 cannot move instead, staying with a start pays better than trying the next.
+ONE_BY_ONE = (
+    Round(ALL, 0, 1, 40, steps=40, stall=4, gain=0.5),
+    Round(ALL, 1, 2, 40, steps=40, near_miss=0.1, stall=4, gain=0.5),
+)
 FEW_AND_LONG = (Round(ALL, 0, 1, 40, steps=40), Round(ALL, 1, 2, 40, steps=40))
 
 # Moving x1. After each round, only the pairs that it missed by less than `near_miss` go on. The nearer zero the
@@ -84,12 +90,14 @@ MOVES = (
     _move(6, 16, near_miss=0.1, rise=0.005),
     _move(16, 48, near_miss=0, for_the_last=True),
 )
-ONE_MOVE = (_move(0, 4, stall=8),)
+ONE_MOVE = (_move(0, 4, stall=6, gain=0.7),)
+SINGLE_MOVES = (_move(0, 1, stall=6, gain=0.7), _move(1, 2, stall=6, gain=0.7))
 # With few inputs the brink may be within reach of only a few starts, and trying thousands is cheap.
 EVERY_MOVE = tuple(_move(*ends) for ends in pairwise((0, 16, 128, 512, 2048, 8192)))
 HOPELESS = 0.3  # in spreads: a pair that is missed by this much from one brink gets no other
 FROM_BRINK = (Round(ALL, 0, 1, 24, steps=36, stall=12),)
 FROM_BRINK_ON_MAPS = (Round(ALL, 0, 3, 24, steps=30, stall=10),)
+FROM_BRINK_IF_DEAR = (Round(ALL, 0, 1, 24, steps=24, stall=6, gain=0.7),)
 
 NO_LP = Effort(0, 0, 0, near_miss=-1)
 LP_ALONE, LP_ALONE_FROM_BRINK = Effort(128, 200, 600), Effort(2, 4, 300)
@@ -106,14 +114,18 @@ def schedule(task: Task, pairs: Pairs, goal: Goal, descends: bool, has_lp: bool)
     is_alone = len(pairs) == 1
     if not descends:
         return Schedule((), LP_ALONE if task.origins is None else LP_ALONE_FROM_BRINK)
+    if task.origins is not None and not task.network.is_modest:
+        return Schedule(FROM_BRINK_IF_DEAR, NO_LP)
     if task.origins is not None and on_maps:
         return Schedule(FROM_BRINK_ON_MAPS, LP_FROM_BRINK_ON_MAPS)
     if task.origins is not None:
         return Schedule(
             FROM_BRINK, LP_FROM_BRINK if goal.takes_any or task.network.neurons < 4 * LARGE else NO_LP
         )
+    if task.network.neurons >= HUGE:
+        return Schedule(ONE_BY_ONE if task.may_move else FEW_AND_LONG, NO_LP)
     if not task.network.is_modest:
-        return Schedule(FEW_AND_LONG if task.network.neurons >= HUGE else ONE_BATCH, NO_LP)
+        return Schedule(ONE_BATCH, NO_LP)
     if goal.needs_causes and task.may_move:
         return Schedule(CAUSES_FROM_MAPS if from_maps else CAUSE_ALONE if is_alone else CAUSES, NO_LP)
     skips_near = task.random_seed is not None or not goal.takes_any
@@ -133,7 +145,7 @@ def moves(task: Task, goal: Goal) -> tuple[Round, ...]:
     if not task.may_move or task.origins is not None:
         return ()
     if task.network.neurons >= HUGE:
-        return FEW_AND_LONG[:1] if goal.takes_any else ()
+        return SINGLE_MOVES[: 1 + goal.takes_any]
     if not task.network.is_modest:
         return ONE_MOVE
     return EVERY_MOVE if _is_cheap(task) and goal.takes_any else MOVES

@@ -28,7 +28,6 @@ from deepcover_lab.search.task import Pairs, Task
 
 WAVE_VALUES = 2**18  # neurons and inputs, times attempts at once
 THINNED = 0.7  # with a smaller share of the attempts left, it pays to drop the rest before the step
-GAIN = 0.9  # of its least need so far: what an attempt must get below, or it stalls
 CLOSE = 0.01**2  # a need this small is given up only at a wall
 WALL = 2  # iterations since the last gain in which the last radius was too small
 HOPE = 1.6  # slopes change along the way, so the last radius may do even if it looks this much too small
@@ -80,7 +79,7 @@ def descend(
         x = at.origin + gain * rounded.astype(gain.dtype, copy=False)
         objective = Objective(task, engine, pairs[at.number], starts[at.number], targets.take(at.number), x)
         done, missed = objective.met, objective.missed
-        gains = missed < GAIN * least[at.number]
+        gains = missed < stage.gain * least[at.number]
         gained_at[at.number[gains]], at.blocked[gains] = iteration, 0
         least[at.number] = np.minimum(least[at.number], missed)
         found.append(at.number[done])
