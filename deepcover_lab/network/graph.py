@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
@@ -24,6 +24,10 @@ class Linearised(Protocol):
 
 class Engine(Protocol):
     """What a search runs on: this network, or the user's model."""
+
+    @property
+    def lanes(self) -> int:
+        """How many inputs it differentiates at about the price of one."""
 
     def run(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> dict[str, Array]: ...
 
@@ -63,6 +67,7 @@ class Layer:
 class Network:
     nodes: dict[int, Node]  # in the order they run
     layers: dict[str, Layer]
+    lanes: ClassVar[int] = 1
 
     @property
     def output(self) -> str:

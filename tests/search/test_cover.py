@@ -8,6 +8,7 @@ import pytest
 from networks import convolutional, dense, normal, randomised, residual
 
 import deepcover_lab as dc
+from deepcover_lab.models.keras import batching
 from deepcover_lab.search.gradient.descent import descend
 from deepcover_lab.search.schedule import Round
 from deepcover_lab.search.setup import make_task
@@ -240,6 +241,20 @@ def test_a_step_spread_over_many_pixels_is_not_rounded_away(seed):
         task, wide.network, pairs, starts, targets, np.zeros(1), Round(1, 0, 1, steps=6)
     )
     assert len(found) and np.abs(steps).max() == 1
+
+
+@pytest.mark.parametrize(("free", "lanes"), [(0, 4), (2**20, 4), (2**24, 32), (2**40, 256)])
+def test_gradient_search_takes_as_many_attempts_as_the_device_has_room_for(free, lanes, monkeypatch):
+    monkeypatch.setattr(batching, "device_memory", lambda _: free)
+    monkeypatch.setattr(batching, "CPU_VALUES", 2**15)
+    layers = keras.layers.Conv2D(8, 3, activation="relu"), keras.layers.Flatten(), keras.layers.Dense(4)
+    model = randomised(keras.Sequential([keras.Input((28, 28, 1)), *layers]), 0)
+    subject, sizes = dc.Subject(model, normal(0, 100, [28, 28, 1])), []
+    forward = subject.runner.model.forward
+    monkeypatch.setattr(subject.runner.model, "forward", lambda *a: sizes.append(done := forward(*a)) or done)
+    suite = dc.generate(subject, dc.SS(0.1), goal="closest", sample=40, method="gradient", progress=False)
+    assert max(done.size for done in sizes) == lanes and suite.covered > 30
+    oracle.check(model, suite.witnesses)
 
 
 def test_a_proposal_that_keras_does_not_confirm_is_no_witness():

@@ -100,7 +100,8 @@ def generate(
         if fill:
             take_fill(board, fill, sweep, subject, goal)
         # Divided before the file counts, so that a resumed sweep has the units of an unbroken one.
-        units = board.units(int(np.clip(UNIT_NEURONS // subject.network.neurons, MIN_UNIT, MAX_UNIT)))
+        least = max(MIN_UNIT, subject.runner.model.lanes * plan.on_model)
+        units = board.units(int(np.clip(UNIT_NEURONS // subject.network.neurons, least, MAX_UNIT)))
         if saved:
             check_same_call(saved, sweep)
             take_unfinished(board, saved, sweep, subject)

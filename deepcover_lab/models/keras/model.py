@@ -59,7 +59,7 @@ class KerasModel:
             for tensor, (one, dtype) in enumerate(zip(expected, blueprint.dtypes))
         )
         self.dtype: type[np.floating] = np.float64 if needs_float64 else np.float32
-        self.batch = self._executor.batch
+        self.batch, self.lanes = self._executor.batch, self._executor.lanes
         self.opaque = expectations.opaque_layers(program, self.source.weights)
         half = blueprint.copies.replaced
         self.notes = (IN_16_BITS.format(half),) * bool(half) + (NO_FLOAT64,) * self._loses_precision

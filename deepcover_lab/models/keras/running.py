@@ -12,6 +12,7 @@ import numpy as np
 
 from deepcover_lab.models.keras import private
 from deepcover_lab.models.keras.backend import keras
+from deepcover_lab.models.keras.batching import TINY, Batches
 from deepcover_lab.models.keras.compiling import (
     Differentiated,
     Forward,
@@ -23,33 +24,27 @@ from deepcover_lab.models.keras.compiling import (
 from deepcover_lab.models.keras.program import Program, Step, to_numpy
 from deepcover_lab.models.keras.steps import Blueprint
 from deepcover_lab.models.model import OFF
-from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.arrays import Array, slices
 from deepcover_lab.network.graph import MODEST, Edits
-
-TINY = 4096  # neurons; up to here one compiled function serves every request; up to MODEST, three do
-BATCH_VALUES = 2**21
-MAX_BATCH = 256
 
 
 class Executor:
-    """`program` is for a batch of one. Each batch size is compiled anew, so there are only two."""
+    """`program` is for a batch of one. One compiled function serves a tiny model, and three a modest one."""
 
     def __init__(self, blueprint: Blueprint) -> None:
         self.blueprint, self.program = blueprint, (program := blueprint.program())
         self.sizes = {name: program.size(step.inputs[0]) for name, step in program.layers.items()}
         neurons = sum(self.sizes.values())
         self._is_tiny, self._is_modest = neurons <= TINY, neurons <= MODEST
-        # It takes two places in a batch to see that a layer is random.
-        self.batch = int(np.clip(BATCH_VALUES // neurons, 2 if program.suspects else 1, MAX_BATCH))
-        self._few = self.batch if self._is_tiny else min(self.batch, 4)
-        batches = {self._few, self.batch} if program.opened else ()
-        self._programs = {batch: blueprint.program(batch) for batch in batches}
         self._float = np.float64 if "float64" in blueprint.dtypes else np.float32
         used = [*blueprint.interface.model.weights, *(v for step in program.steps for v in step.variables)]
         self.variables = list({id(variable): variable for variable in used}.values())
+        # It takes two places in a batch to see that a layer is random.
+        self._few, self.batch, self.lanes = Batches.of(neurons, self.variables, 2 if program.suspects else 1)
+        batches = {self._few, self.batch} if program.opened else ()
+        self._programs = {batch: blueprint.program(batch) for batch in batches}
         self.wants_float64 = "float64" in (*blueprint.dtypes, *(v.dtype for v in self.variables))
         self._replaced: Replaced = {}
-        self._no_edits: dict[tuple[int, str], Any] = {}  # kept on the device
         self._compiled: dict[Any, tuple[Forward, Differentiated]] = {}
 
     @property
@@ -91,7 +86,7 @@ class Executor:
         results = {name: np.empty((len(x), self.sizes[name]), self._float) for name in names}
         size = self._few if is_few else self.batch
         size = 1 if self.program.needs_values else size  # a branch must not depend on the rest of a batch
-        for rows in _batches(len(x), size):
+        for rows in slices(len(x), size):
             outputs = dict(zip(read, forward(*self._arguments(x, edits, edited, rows, size))))
             for name, result in results.items():
                 result[rows] = to_numpy(outputs[name])[: len(result[rows])]
@@ -99,11 +94,11 @@ class Executor:
 
     def forward(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> "KerasPass":
         names, edits = tuple(layers), edits or {}
-        edited, size = tuple(edits), self._few
+        edited, size = tuple(edits), self._few if len(x) <= 2 * self._few else self.lanes
         _, differentiated = self._function((names, edited, False), partial(self._steps, names, edited, False))
         parts = [
             (rows, *differentiated(*self._arguments(x, edits, edited, rows, size)))
-            for rows in _batches(len(x), size)
+            for rows in slices(len(x), size)
         ]
         values = [_joined([to_numpy(part[1][i]) for part in parts], len(x)) for i in range(len(names))]
         return KerasPass(dict(zip(names, values)), size, [(rows, pull) for rows, _, pull in parts])
@@ -118,7 +113,7 @@ class Executor:
             return [keras.ops.reshape(v, u.shape)]
 
         forward, size = self._function("activate", function)[0], self._few
-        batches = (_padded(u[rows].astype(self._float), size) for rows in _batches(len(u), size))
+        batches = (_padded(u[rows].astype(self._float), size) for rows in slices(len(u), size))
         return _joined([to_numpy(forward(batch, (), self._replaced)[0]) for batch in batches], len(u))
 
     def whole(self, x: Array) -> Array:
@@ -153,19 +148,11 @@ class Executor:
         given = [
             _padded(edits[name][rows].astype(self._float, copy=False), size)
             if name in edits
-            else self._no_edit(size, name)
+            else np.full((size, self.sizes[name]), np.nan, self._float)
             for name in edited
         ]
         x = _padded(x[rows], size)
         return x.astype(self._float, copy=False), (given, self._whole_numbers(x)), self._replaced
-
-    def _no_edit(self, size: int, layer: str) -> Any:
-        if (size, layer) not in self._no_edits:
-            values = np.full((size, self.sizes[layer]), np.nan, self._float)
-            self._no_edits[size, layer] = (
-                values if self.wants_float64 else keras.ops.convert_to_tensor(values)
-            )
-        return self._no_edits[size, layer]
 
     def _columns(self) -> Iterator[tuple[int, slice, str]]:
         start = 0
@@ -247,10 +234,6 @@ def _pass_mask(u: Any, v: Any) -> None:
 
 def _as_rows(tensor: Any, x: Any) -> Any:
     return keras.ops.reshape(keras.ops.cast(tensor, x.dtype), (x.shape[0], -1))
-
-
-def _batches(count: int, size: int) -> Iterator[slice]:
-    return (slice(start, start + size) for start in range(0, count, size))
 
 
 def _padded(rows: Array, size: int) -> Array:

@@ -71,7 +71,7 @@ class OnnxModel:
             self.network = self._differentiable = convert(self._graph, layers, self.dtype)
         self._layers = {neurons.name: neurons for neurons in layers}
         self._stages = stages.cut(self._graph, layers)
-        self.batch = int(np.clip(BATCH_VALUES // self.network.neurons, 1, MAX_BATCH))
+        self.batch, self.lanes = int(np.clip(BATCH_VALUES // self.network.neurons, 1, MAX_BATCH)), 1
         self.weight_roles = weights.roles(self._graph, layers)
         self.weights = {name: self._graph.constants[name] for name in self.weight_roles}
         self.id_positions = interface.id_positions(self.network, size)

@@ -32,12 +32,11 @@ def arrivals(
         return
     waiting = waiting[np.argsort(_place_in_group(incumbents.condition[waiting]), kind="stable")]
     ranked = ranked_starts(task, incumbents.pairs[waiting], goal, stage.last, stage.other_way)
-    start, wave = (
-        ranked[:, stage.first :].T.ravel(),
-        wave_size(incumbents.network, 0 if incumbents.sites else task.starts.x.shape[1]),
-    )
+    start = ranked[:, stage.first :].T.ravel()
     pair = np.resize(waiting, len(start))
-    size = max(len(waiting), wave // SMALL_WAVE)
+    lanes, inputs = (1, 0) if incumbents.sites else (incumbents.engine.lanes, task.starts.x.shape[1])
+    wave = max(wave_size(incumbents.network, inputs), lanes)
+    size = max(len(waiting), wave // SMALL_WAVE, lanes)
     while not cancelled() and (kept := wanted()[pair] & (start >= 0)).any():
         (now, pair), (starts, start) = (np.split(a[kept], [min(size, wave)]) for a in (pair, start))
         size += size // 2
