@@ -7,7 +7,7 @@ from keras import layers
 
 import deepcover_lab as dc
 from deepcover_lab.network.patch import patch_around
-from deepcover_lab.network.window import Window
+from deepcover_lab.search import local
 
 
 def pooled():
@@ -55,13 +55,32 @@ def test_causes_found_on_patches_hold_on_the_model(subject):
     oracle.check(subject.model, suite.witnesses, lambda x: x / 128 - 1)
 
 
-def test_both_ways_to_scatter_are_the_transpose_of_gathering():
-    rng, window = np.random.default_rng(0), Window.sliding((7, 5), (3, 2), (2, 1), "same")
-    x = rng.normal(size=(4, 35 * 3))
-    parts = rng.normal(size=window.gather(x).shape)
-    by_place = parts.reshape(-1, *parts.shape[2:])
-    for pulled in (
-        window.scatter_all(parts.reshape(4, -1, 3)).reshape(4, -1),
-        window.scatter(by_place, np.arange(len(by_place)), 4),
-    ):
-        np.testing.assert_allclose(np.vecdot(pulled, x), (parts * window.gather(x)).sum(axis=(1, 2, 3)))
+def test_patches_of_one_form_compute_one_function_and_most_places_share_it(subject):
+    rng, by_form = np.random.default_rng(0), {}
+    for decision in rng.integers(subject.layer("b").size, size=40):
+        patch = patch_around(subject.network, "a", "b", np.array([decision]))
+        by_form.setdefault(patch.form, []).append(patch)
+    for first, *others in by_form.values():
+        x = rng.normal(size=(2, len(first.inputs)))
+        for other in others:
+            np.testing.assert_equal(other.network.run(x, "ab"), first.network.run(x, "ab"))
+    has_own_leaks = any(isinstance(layer, layers.PReLU) for layer in subject.model.layers)
+    assert has_own_leaks or max(map(len, by_form.values())) > 10
+
+
+@pytest.mark.parametrize("criterion", [dc.SS(0.002), dc.SV(dc.Boundary(), omega=0.002)])
+def test_attempts_at_many_places_run_as_one_batch_and_hold_at_each(criterion, monkeypatch):
+    pixels, places = np.random.default_rng(0).integers(0, 256, (60, 30, 30, 1), "uint8"), []
+    subject, cropped = (
+        dc.Subject(networks.randomised(pooled(), 0), pixels, scale=1 / 128, offset=-1),
+        local._cropped,
+    )
+    monkeypatch.setattr(local, "_cropped", lambda *a: places.append(len(set(a[-1][:, 0]))) or cropped(*a))
+    suite = dc.generate(subject, criterion, layers=["a", "b"], sample=30, progress=False, workers=1)
+    assert suite.covered > 15 and (max(places) == 1 if criterion.needs_reference else max(places) > 5)
+    oracle.check(
+        subject.model,
+        suite.witnesses,
+        lambda x: x / 128 - 1,
+        oracle.ranges_on(subject.model, pixels / 128 - 1),
+    )

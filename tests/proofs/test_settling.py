@@ -8,6 +8,7 @@ import oracle
 import pytest
 
 import deepcover_lab as dc
+from deepcover_lab.proofs import screening
 from deepcover_lab.proofs.settling import dead_neurons
 from deepcover_lab.results import Obstacle, Remedy, gaps_by_cause
 
@@ -128,3 +129,18 @@ def test_glpsol_finds_no_solution_to_a_saved_milp(tmp_path, missing):
     shutil.which("glpsol") or missing("needs glpsol")
     printed = subprocess.run(["glpsol", "--lp", tmp_path / "proof.lp"], capture_output=True, text=True).stdout
     assert "NO INTEGER FEASIBLE SOLUTION" in printed
+
+
+def test_a_layer_screened_at_once_gives_the_proofs_of_its_neurons_screened_alone(prover_of, monkeypatch):
+    model, x = networks.convolutional(1), networks.normal(1, 37, (8, 8, 1)) / 20 + 1
+    subject, proofs = dc.Subject(model, x, value_range=(-3, 3), resolution=0), []
+    starts = subject.profile.starts
+    stuck = [(layer, int(n)) for layer in subject.layers for n in np.flatnonzero(starts.unseen(layer))[::3]]
+    for patience in (0, np.inf):
+        monkeypatch.setattr(screening, "PATIENCE", patience)
+        prover = prover_of(subject, 0.002, effort=0.01)
+        proofs.append([getattr(prover.stuck(*neuron, starts), "proof", None) for neuron in stuck])
+    near = [(one, other) for one, other in zip(*proofs) if one and one.scope == "near the data"]
+    assert len(near) > 10 and [*map(bool, proofs[0])] == [*map(bool, proofs[1])]
+    for one, other in near:
+        assert (one.cases, one.bound) == (other.cases, pytest.approx(other.bound))

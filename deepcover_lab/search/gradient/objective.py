@@ -1,4 +1,4 @@
-"""What gradient search steps towards: its targets, as one weighted sum of bounds on u."""
+"""What gradient search steps towards: its targets, as a weighted sum of bounds on u."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from deepcover_lab.criteria.clause import Clause
 from deepcover_lab.criteria.features import feature_sizes
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Engine, Linearised, Network
-from deepcover_lab.search.gradient.stepping import Band, Row
+from deepcover_lab.search.gradient.rows import Band, Row
 from deepcover_lab.search.targets import Targets
 from deepcover_lab.search.task import Pairs, Task
 
@@ -22,7 +22,8 @@ REST_WEIGHT = 0.5  # of a neuron that must keep its sign, against one that must 
 class Objective:
     """The unmet bounds at the inputs x, each weighted by how far it is from met.
 
-    Row i is for `pairs[i]`, from `starts[i]`.
+    Row i is for `pairs[i]`, from `starts[i]`. A single decision that has little room either way, or is asked
+    for `apart`, is left out of the sum and kept as a band. That costs a second pull, and saves most iterations.
     """
 
     def __init__(
@@ -45,13 +46,10 @@ class Objective:
         self._weights = {name: np.zeros(self._now.u(name).shape, np.float32) for name in layers}
         self._side_passes: list[tuple[Linearised, Array, Array | None]] = []
         self._need, self.met = np.zeros(len(x)), np.ones(len(x), bool)
-        # A single decision with little room either way is a row of its own, which costs a second pull.
-        is_narrow = apart or on_link or (not targets.holds_the_rest and isinstance(engine, Network))
-        self._band = (
-            np.full((2, len(x)), [[-np.inf], [np.inf]])
-            if is_narrow and pairs.decisions.shape[1] == 1
-            else None
-        )
+        is_apart = apart or on_link or (not targets.holds_the_rest and isinstance(engine, Network))
+        self._band: Array | None = None  # (2, attempts): the least and the most that the decision should move
+        if is_apart and pairs.decisions.shape[1] == 1:
+            self._band = np.full((2, len(x)), [[-np.inf], [np.inf]])
 
         aimed = self._want(self._weights[source], source, self._now, targets.condition)
         if targets.undone is None:
@@ -70,27 +68,24 @@ class Objective:
     @property
     def missed(self) -> Array:
         """How far each attempt is from its targets, in spreads and squared."""
-        return (
-            self._need
-            if self._band is None
-            else self._need + np.square(np.clip(0, *np.sort(self._band, axis=0)))
-        )
+        return self._need + (0 if self._band is None else np.clip(0, *np.sort(self._band, axis=0)) ** 2)
 
     def rows(self) -> tuple[Row, Band | None]:
-        """What the next move should meet, in levels."""
-        gain, (source, target) = self._task.gain.astype(np.float32), (self._pairs.source, self._pairs.target)
+        """What the next move should meet."""
         if self._band is None:
-            return Row((self._gradient() * gain).astype(np.float32, copy=False), self._need), None
-        decisions = self._pairs.decisions
+            return Row(self._in_levels(self._gradient()), self._need), None
+        source, target, decisions = self._pairs.source, self._pairs.target, self._pairs.decisions
         across = {target: np.zeros((len(decisions), self._task.network.layers[target].size), np.float32)}
         np.put_along_axis(across[target], decisions, 1 / self._task.stats[target].spread[decisions], axis=1)
-        for undone, _, flows in self._side_passes[-1:]:
+        if self._side_passes:  # the condition's own share is slight
+            undone, _, flows = self._side_passes[-1]
             across = {source: undone.pull(across) * flows}
-        own = {name: weights for name, weights in self._weights.items() if weights.any() or name == source}
-        slopes = (
-            (self._now.pull(weights) * gain).astype(np.float32, copy=False) for weights in (own, across)
-        )
-        return Row(next(slopes), self._need), Band(next(slopes), *np.sort(self._band, axis=0))
+        used = {name: weights for name, weights in self._weights.items() if name == source or weights.any()}
+        own, band = (self._in_levels(self._now.pull(weights)) for weights in (used, across))
+        return Row(own, self._need), Band(band, *np.sort(self._band, axis=0))
+
+    def _in_levels(self, gradient: Array) -> Array:
+        return (gradient * self._task.gain.astype(np.float32)).astype(np.float32, copy=False)
 
     def _gradient(self) -> Array:
         direct: Any = 0
@@ -176,20 +171,14 @@ class Objective:
     def _want_the_rest_still(self) -> None:
         task, source, conditions = self._task, self._pairs.source, self._pairs.conditions
         clause, layer, stats = task.criterion.condition, task.network.layers[source], task.stats[source]
-        u1, u, sizes, clear = (
-            self._before(source),
-            self._now.u(source),
-            feature_sizes(conditions),
-            CLEAR * stats.noise,
-        )
+        u1, u = self._before(source), self._now.u(source)
+        sizes, clear = feature_sizes(conditions), CLEAR * stats.noise
         straying = u * u1 < np.abs(u1) * clear
         np.put_along_axis(straying, conditions, False, axis=1)
         row, neuron = np.divmod(np.flatnonzero(straying), u.shape[1])
         if clause.omega:
-            too_many = (np.bincount(row, minlength=len(u)) > 0.8 * (clause.allowance(layer, sizes) - sizes))[
-                row
-            ]
-            row, neuron = row[too_many], neuron[too_many]
+            too_many = np.bincount(row, minlength=len(u)) > 0.8 * (clause.allowance(layer, sizes) - sizes)
+            row, neuron = row[too_many[row]], neuron[too_many[row]]
         spread = stats.spread[neuron]
         wanted = (np.clip(u1[row, neuron], -AIM * spread, AIM * spread) - u[row, neuron]) / spread
         self._weights[source][row, neuron] += REST_WEIGHT * wanted / spread
