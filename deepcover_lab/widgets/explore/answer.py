@@ -83,9 +83,10 @@ class Answer:
 
         def draw(frame: Any) -> None:
             with self.sheet.hold():
-                self._draw(scene, frame, position) if isinstance(scene, Scene) else self.signs.show(
-                    None, None
-                )
+                if isinstance(scene, Scene):
+                    self._draw(scene, frame, position)
+                else:
+                    self.signs.show(None, None)
                 self.signs.mark()
             self.slider.drawn()
 
