@@ -46,7 +46,7 @@ OPENING = """async () => {
     })
     const isDrawn = el => el.bokehView?.has_finished()
     const hasPair = el => el.bokehDocument?.get_model_by_name("marks")?.get_length()
-    const hosts = () => [...document.querySelectorAll(".dc-explore:not(.dc-busy) .deepcover-host")]
+    const hosts = () => [...document.querySelectorAll(".dc-explore .deepcover-host:not(.dc-busy *)")]
     jupyterapp.commands.execute("notebook:run-all-cells")
     return Promise.all([
         until(() => document.querySelector(".dc-lab .lm-TabBar-tab")),

@@ -35,6 +35,8 @@ class Answer:
         self._pair, self._inputs = PairView(), InputsView(subject)
         self.signs, self.slider = Signs(tab, tab.guarded(self._pick), self._move), PathSlider()
         self.slider.observe(self._move, "value")
+        self.signs.follow(lab.query)
+        self.signs.show(None, None)
         buttons = {
             "Stop": lambda _: lab.worker.stop(),
             "Search again": tab.guarded(lambda _: lab.choose()),
