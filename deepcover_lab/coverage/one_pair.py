@@ -1,12 +1,14 @@
 """`cover`: a witness for one pair."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from deepcover_lab.coverage.blas import one_blas_thread
 from deepcover_lab.coverage.garbage import collector_paused
 from deepcover_lab.criteria.changes import Change
 from deepcover_lab.criteria.criteria import Criterion, as_criterion
@@ -69,7 +71,8 @@ def cover(
         if on_found and isinstance(result := outcomes(subject, task, pairs, [named], found)[0], Witness):
             on_found(result)
 
-    with collector_paused(), progress_bar(progress, criterion.name, "steps") as bar:
+    threads = one_blas_thread() if subject.network.is_small else nullcontext()
+    with threads, collector_paused(), progress_bar(progress, criterion.name, "steps") as bar:
         step = ticking(bar, cancelled, 1)
         settler = Settler(subject, task.radius, effort, step)
         # A named start may lie far from the data, where what holds near it says nothing.

@@ -13,12 +13,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Executor, Future, wait
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
 import loky
-from threadpoolctl import ThreadpoolController
 
+from deepcover_lab.coverage.blas import one_blas_thread
 from deepcover_lab.network.graph import Engine
 from deepcover_lab.search.incumbents import Proposals
 from deepcover_lab.search.plan import Plan
@@ -43,8 +42,7 @@ class Job:
     def search(
         self, pairs: Pairs, engine: Engine | None = None, cancelled: Callable[[], bool] = bool
     ) -> Proposals:
-        # One BLAS thread is quicker on these small products, and rounds alike in every process.
-        with _blas().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             return self.plan.search(self.task, pairs, engine or self.task.network, cancelled)
 
 
@@ -159,8 +157,3 @@ def _follow(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
-
-
-@cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController()
