@@ -36,8 +36,8 @@ CALLS = [  # the model, the goal, and the pairs from each two layers
     ("deep", "closest", 200),
     ("deep", "decisive", 200),
     ("conv", "decisive", 500),
-    ("LeNet-4", "decisive", 500),
-    ("CIFAR-LeNet", "decisive", 200),
+    ("LeNet-4", "decisive", 200),
+    ("CIFAR-LeNet", "decisive", 50),
     ("LeNet-5", "decisive", 500),
     ("convnet", "decisive", 150),
     ("ResNet-8", "closest", 30),
@@ -90,6 +90,7 @@ def compare(shared, checkout, calls, runs, scratch):
         L.Flatten(),
         L.Dense(84, "relu"),
     ]
+    features.MODELS = {name: make for name, make in features.MODELS.items() if any(name in c for c in calls)}
     features.train(scratch)
     rows = []
     for call in calls:
@@ -108,6 +109,7 @@ def compare(shared, checkout, calls, runs, scratch):
             | {"once open, s": f"{alone:.2f}, {alone_here:.2f}", "times": f"{alone / alone_here:.2f}"}
             | {"covered there": f"{before:,}", "here": f"{covered:,}"}
         )
+        print(*rows[-1].values(), sep=" | ", file=sys.stderr)
     print_table(f"Against {checkout.name}", rows)
 
 
