@@ -8,9 +8,10 @@ import numpy as np
 
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.network.graph import Engine, Network
+from deepcover_lab.network.patch import Patch
 from deepcover_lab.search.goals import Goal
 from deepcover_lab.search.judge import Judge
-from deepcover_lab.search.local import Local, Site, on_patches
+from deepcover_lab.search.local import Local, on_patches
 from deepcover_lab.search.task import Pairs, Task
 
 SCREENING_CAUTION = 1.5  # stricter than the confirmation, so that it seldom disagrees
@@ -47,8 +48,8 @@ class Incumbents:
             task.criterion, task.network, task.stats, task.head, task.rounding_margin, SCREENING_CAUTION
         )
         self._offers: list[tuple[Task, int, Array, str, Any]] = []
-        self.sites: list[Site] | None = None  # if set, the searches work on these patches
-        self.was_refused = np.zeros(len(pairs), bool)
+        self.patches: list[Patch] | None = None  # if set, the searches work on these
+        self.was_refused = np.zeros(len(pairs), bool)  # has the judge turned down a proposal for it?
         self.aim_at(goal, task)
 
     def aim_at(self, goal: Goal, task: Task, among: Array | bool = True) -> None:
@@ -67,12 +68,12 @@ class Incumbents:
     @property
     def network(self) -> Network:
         """What the searches work on, or the largest such."""
-        networks = [site.patch.network for site in self.sites] if self.sites else [self.task.network]
+        networks = [patch.network for patch in self.patches] if self.patches else [self.task.network]
         return max(dict.fromkeys(networks), key=lambda network: network.neurons)
 
     def local(self, pairs: Array, starts: Array) -> Iterator[Local]:
-        if self.sites:
-            return on_patches(self.task, [self.sites[pair] for pair in pairs], self.pairs[pairs], starts)
+        if self.patches:
+            return on_patches(self.task, [self.patches[pair] for pair in pairs], self.pairs[pairs], starts)
         return iter([Local(np.arange(len(pairs)), self.task, self.engine, self.pairs[pairs], starts)])
 
     def missed_by(self, spreads: float) -> Array:

@@ -53,35 +53,29 @@ class Local(NamedTuple):
         return whole
 
 
-class Site(NamedTuple):
-    """A pair's patch. Sites of one `kind` differ only in where they lie."""
+def patches_of(task: Task, pairs: Pairs) -> list[Patch] | None:
+    """One for each pair. Those that differ only in where they lie share their network.
 
-    patch: Patch
-    kind: int
-
-
-def sites_of(task: Task, pairs: Pairs) -> list[Site] | None:
-    """None where the criterion is about more than a patch, or some pair's patch would save little."""
-    criterion, domain, sites = task.criterion, task.domain, []
+    None where the criterion is about more than a patch, or some pair's patch would save little.
+    """
+    criterion, domain, patches = task.criterion, task.domain, []
     is_global = criterion.whole_layer or criterion.condition.distance or criterion.decision.distance
     is_large = task.network.layers[pairs.source].size >= SMALLEST_LAYER
     if is_global or not is_large or not domain.picture or len(domain.two_valued):
         return None
-    memo = task.memo.setdefault(("sites", pairs.source, pairs.target), {}) if task.network.is_modest else {}
-    known, kinds = memo.setdefault("by decision", {}), memo.setdefault("by form", {})
+    memo = task.memo if task.network.is_modest else {}  # a large model's patches would fill the memory
+    by_decision, by_form = memo.setdefault(("patches", pairs.source, pairs.target), ({}, {}))
     for condition, decision in zip(pairs.conditions, pairs.decisions):
-        site = known.get(decision[0])
-        if site is None or not np.isin(decision, site.patch.neurons[pairs.target]).all():
+        if not (patch := by_decision.get(decision[0]) if len(decision) == 1 else None):
             if not (patch := patch_around(task.network, pairs.source, pairs.target, decision)):
                 return None
-            like = kinds.setdefault(_form(task, patch), Site(patch, len(kinds)))
-            site = Site(patch._replace(network=like.patch.network), like.kind)
-            if len(decision) == 1:
-                known |= dict.fromkeys(patch.neurons[pairs.target].tolist(), site)
-        if not np.isin(condition, site.patch.neurons[pairs.source], kind="table").all():
+            patch = patch._replace(network=by_form.setdefault(_form(task, patch), patch.network))
+            if len(decision) == 1:  # it serves the other channels of that place too
+                by_decision |= dict.fromkeys(patch.neurons[pairs.target].tolist(), patch)
+        if not np.isin(condition, patch.neurons[pairs.source], kind="table").all():
             return None
-        sites.append(site)
-    return sites
+        patches.append(patch)
+    return patches
 
 
 def _form(task: Task, patch: Patch) -> bytes:
@@ -91,30 +85,26 @@ def _form(task: Task, patch: Patch) -> bytes:
     return pickle.dumps((patch.form, patch.movable, np.array([values[at] for values in limits]), own_ranges))
 
 
-def on_patches(task: Task, sites: list[Site], pairs: Pairs, starts: Array) -> Iterator[Local]:
-    """Attempt i is for `pairs[i]`, at `sites[i]`."""
-    kinds = np.array([site.kind for site in sites])
-    for kind in dict.fromkeys(kinds.tolist()):
-        rows = np.flatnonzero(kinds == kind)
-        patches, some = [sites[row].patch for row in rows], pairs[rows]
-        inputs = np.array([patch.inputs for patch in patches])
+def on_patches(task: Task, patches: list[Patch], pairs: Pairs, starts: Array) -> Iterator[Local]:
+    """Attempt i is for `pairs[i]`, on `patches[i]`."""
+    for network in dict.fromkeys(patch.network for patch in patches):
+        rows = np.flatnonzero([patch.network is network for patch in patches])
+        alike, some = [patches[row] for row in rows], pairs[rows]
+        inputs = np.array([patch.inputs for patch in alike])
         tables = (
-            np.array([patch.neurons[layer].searchsorted(row) for patch, row in zip(patches, table)])
+            np.array([patch.neurons[layer].searchsorted(row) for patch, row in zip(alike, table)])
             for layer, table in ((some.source, some.conditions), (some.target, some.decisions))
         )
-        small = _cropped(task, patches, some.source, starts[rows], inputs)
-        pairs_there = Pairs(some.source, some.target, *tables)
-        yield Local(rows, small, small.network, pairs_there, np.arange(len(rows)), inputs)
+        small = _cropped(task, alike, some.source, starts[rows], inputs)
+        yield Local(
+            rows, small, network, Pairs(some.source, some.target, *tables), np.arange(len(rows)), inputs
+        )
 
 
 def _cropped(task: Task, patches: list[Patch], source: str, starts: Array, inputs: Array) -> Task:
-    """The task on patches of one kind, each cut from its own start."""
-    criterion, domain, pool, (network, at, movable, neurons, _) = (
-        task.criterion,
-        task.domain,
-        task.starts,
-        patches[0],
-    )
+    """The task on patches that share a network, each cut from its own start."""
+    criterion, domain, pool = task.criterion, task.domain, task.starts
+    network, at, movable, neurons, _ = patches[0]
     scaling = replace(task.scaling, scale=task.scaling.scale[at], offset=task.scaling.offset[at])
     omega = min(criterion.condition.omega * task.network.layers[source].size / len(neurons[source]), 1)
     x, fixed = pool.x[starts[:, None], inputs], domain.fixed[at] | ~movable
@@ -133,6 +123,6 @@ def _cropped(task: Task, patches: list[Patch], source: str, starts: Array, input
 
 
 def _shared(stats: Statistics, neurons: Array) -> Statistics:
-    """For neurons that stand in for each of their column: (places, neurons)."""
+    """For the patch's neurons, each of which stands for a column of `neurons`, which is (places, neurons)."""
     spread, noise = stats.spread[neurons].mean(axis=0), stats.noise[neurons].max(axis=0)
     return stats.take(neurons[0])._replace(spread=spread, noise=noise)

@@ -12,7 +12,7 @@ from deepcover_lab.search.brink import Brink, from_moved
 from deepcover_lab.search.goals import CLOSEST, Goal
 from deepcover_lab.search.gradient.rounds import arrivals
 from deepcover_lab.search.incumbents import Incumbents, Proposals
-from deepcover_lab.search.local import sites_of
+from deepcover_lab.search.local import patches_of
 from deepcover_lab.search.lp.search import LpOptions, LpSearch
 from deepcover_lab.search.schedule import HOPELESS, LP_REFINE, Effort, Round, are_the_last, moves, schedule
 from deepcover_lab.search.task import Pairs, Task
@@ -36,13 +36,13 @@ class Plan:
     ) -> Proposals:
         """For the goal, and then for any witness. `on_found` hears of what is found before the search ends."""
         incumbents = Incumbents(task, pairs, self.goal, engine, self.has_labels)
-        sites = sites_of(task, pairs) if self.descends and task.origins is None else None
+        patches = patches_of(task, pairs) if self.descends and task.origins is None else None
         for goal in dict.fromkeys([self.goal, CLOSEST]) if task.can_move else ():
             pursuit = _Pursuit(self, incumbents, task, goal, cancelled, on_found)
-            incumbents.sites = None if goal.needs_labels else sites
+            incumbents.patches = None if goal.needs_labels else patches
             pursuit.run()
-            if incumbents.sites and goal.takes_any and incumbents.was_refused.any():
-                incumbents.sites = None  # the whole model did not agree with the patch
+            if incumbents.patches and goal.takes_any and incumbents.was_refused.any():
+                incumbents.patches = None  # the whole model did not agree with the patch
                 pursuit.run(incumbents.was_refused.copy())
         return incumbents.proposals(cancelled())
 
@@ -72,7 +72,8 @@ class _Pursuit:
             if len(rows):
                 self._start_from(rows, x1, arrived)
                 self._follow_schedule()
-                among &= incumbents.missed_by(HOPELESS) | ~incumbents.missed_by(np.finfo(float).max)
+                was_tried = incumbents.missed_by(np.finfo(float).max)
+                among &= ~was_tried | incumbents.missed_by(HOPELESS)
 
     @property
     def _lp(self) -> LpOptions | None:
@@ -87,7 +88,7 @@ class _Pursuit:
         self._show(was_open)
         was_open = incumbents.is_open
         self._solve(work.lp, lambda: incumbents.is_open)
-        if incumbents.sites:
+        if incumbents.patches:
             self._show(was_open)
         self._descend(work.after)
 
@@ -101,9 +102,12 @@ class _Pursuit:
         if self.on_found and (was_open & ~incumbents.is_open).any():
             self.on_found(incumbents.proposals(False))
         if lp and lp.keep and self.task.network.is_small and not incumbents.is_open.any():
-            sites, incumbents.sites = incumbents.sites, None  # an LP to show must be over the whole input
+            patches, incumbents.patches = (
+                incumbents.patches,
+                None,
+            )  # an LP to show must be over the whole input
             self._solve(LP_REFINE, was_open.copy)
-            incumbents.sites = sites
+            incumbents.patches = patches
 
     def _descend(self, rounds: tuple[Round, ...]) -> None:
         for stage in filterfalse(self._skips, rounds):

@@ -102,10 +102,8 @@ FROM_BRINK_IF_DEAR = (Round(ALL, 0, 1, 24, steps=24, stall=6, gain=0.7),)
 NO_LP = Effort(0, 0, 0, near_miss=-1)
 LP_ALONE, LP_ALONE_FROM_BRINK = Effort(128, 200, 600), Effort(2, 4, 300)
 LP_REFINE = Effort(6, 5, 60)  # of a witness that is already found
-LP_RESCUE, LP_FROM_BRINK = (
-    Effort(6, 12, 300, 0.08, for_the_last=True),
-    Effort(2, 4, 300, 0.08, for_the_last=True),
-)
+LP_RESCUE = Effort(6, 12, 300, 0.08, for_the_last=True)
+LP_FROM_BRINK = Effort(2, 4, 300, 0.08, for_the_last=True)
 LP_ON_MAPS, LP_FROM_BRINK_ON_MAPS = Effort(128, 24, 600), Effort(1, 2, 100, 0.08)
 
 

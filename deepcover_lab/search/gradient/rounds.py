@@ -34,7 +34,7 @@ def arrivals(
     ranked = ranked_starts(task, incumbents.pairs[waiting], goal, stage.last, stage.other_way)
     start = ranked[:, stage.first :].T.ravel()
     pair = np.resize(waiting, len(start))
-    lanes, inputs = (1, 0) if incumbents.sites else (incumbents.engine.lanes, task.starts.x.shape[1])
+    lanes, inputs = (1, 0) if incumbents.patches else (incumbents.engine.lanes, task.starts.x.shape[1])
     wave = max(wave_size(incumbents.network, inputs), lanes)
     size = max(len(waiting), wave // SMALL_WAVE, lanes)
     while not cancelled() and (kept := wanted()[pair] & (start >= 0)).any():

@@ -122,7 +122,7 @@ class LpSearch:
             return False
         lp, step = solved
         steps = attempt.local.in_whole(self.incumbents.task, np.zeros(1, int), step[None])
-        kept = lp if self.options.keep and not self.incumbents.sites else None
+        kept = lp if self.options.keep and not self.incumbents.patches else None
         return self.incumbents.offer(np.array([self.pair]), np.array([attempt.start]), steps, "lp", kept)[0]
 
 
