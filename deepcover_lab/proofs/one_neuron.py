@@ -16,7 +16,6 @@ from deepcover_lab.proofs.screening import BATCH_VALUES, Screened
 from deepcover_lab.proofs.setting import Counterexample, Evidence, Setting
 
 STEPS = 40
-LOOK_BACK, FAR = 6, 10  # an ascent ends if so many steps gained less than a tenth of what is left
 MOST_BOXES = 512
 SHARE = 0.05  # a bound keeps this much of the gap from the highest known value to zero, to say something
 LARGE_MILP = 500  # values in the cone
@@ -46,15 +45,12 @@ class Flip:
         weights = np.zeros((len(x), cone.sizes[self.tensor]))
         weights[:, self.place] = self.side
         best, points, momentum = np.full(len(x), -np.inf), x.copy(), 0.0
-        peaks = []
         for step in range(STEPS):
             budget.spend(cone.cost(3 * len(x)))
             done = cone.network.forward(legal := space.rounded(x), [self.layer])
             value = self.side * done.u(self.layer)[:, self.place]
             points[value > best], best = legal[value > best], np.maximum(best, value)
-            peaks.append(best.max())
-            is_far = step >= LOOK_BACK and peaks[-1] + FAR * (peaks[-1] - peaks[-1 - LOOK_BACK]) < 0
-            if np.mean(best > self.slack) >= 0.5 or is_far:
+            if np.mean(best > self.slack) >= 0.5:
                 break
             slope = done.pull({self.layer: weights})
             momentum = 0.5 * momentum + slope / np.maximum(np.abs(slope).sum(axis=1, keepdims=True), 1e-300)
