@@ -28,7 +28,7 @@ def test_a_row_joined_with_a_band_gives_the_shortest_move_that_meets_both(rng):
     band = Band(
         slopes(rng) + own * rng.normal(size=(ATTEMPTS, 1)).astype("f"), low, low + rng.random(ATTEMPTS)
     )
-    for number, move in enumerate(band.joined(row, -FAR, FAR).shortest(-FAR, FAR)):
+    for number, move in enumerate(band.joined(row, -FAR, FAR).shortest(FAR)):
         both = np.array([row.slope[number], band.slope[number]], float)
         basis = np.linalg.qr(both.T)[0]  # the shortest move lies in the plane of the two
         limits = LinearConstraint(
@@ -42,7 +42,7 @@ def test_a_row_joined_with_a_band_gives_the_shortest_move_that_meets_both(rng):
 def test_a_move_that_would_round_to_nothing_gains_what_is_needed_by_whole_ticks(rng, need):
     row, start = Row(slopes(rng), np.full(ATTEMPTS, float(need))), np.zeros_like(FAR)
     low = -FAR * (rng.random(FAR.shape) < 0.5)
-    step = row.shortest(low, FAR) / 10
+    step = row.shortest(row.ahead(low, FAR)) / 10
     assert not np.rint(step).any()
     Grid.of(PIXELS).meet(row, step, start, low, FAR)
     assert np.isin(step, [-1, 0, 1]).all() and (step >= low).all()

@@ -9,7 +9,7 @@ from deepcover_lab.search.goals import Goal
 from deepcover_lab.search.gradient.descent import descend, wave_size
 from deepcover_lab.search.incumbents import Incumbents
 from deepcover_lab.search.ranking import ranked_starts
-from deepcover_lab.search.schedule import Round
+from deepcover_lab.search.schedule import LARGE, Round
 
 SMALL_WAVE = 8  # times fewer attempts than a full one: these cost little more than a single attempt
 
@@ -23,8 +23,8 @@ def arrivals(
 ) -> Iterator[tuple[Array, Array, Array]]:
     """The pairs whose attempts meet the goal's targets, with their starts and steps, a wave at a time.
 
-    A wave takes a few attempts for each condition, so that what it finds can spare the later ones. The first
-    takes one for each pair, since that is often enough.
+    A wave takes a few attempts for each condition, so that what it finds can spare the later ones. Where passes
+    are dear, the first takes one for each pair, since that is often enough.
     """
     task = incumbents.task
     waiting = np.flatnonzero(wanted() & incumbents.missed_by(stage.near_miss))
@@ -36,7 +36,7 @@ def arrivals(
     pair = np.resize(waiting, len(start))
     lanes, inputs = (1, 0) if incumbents.patches else (incumbents.engine.lanes, task.starts.x.shape[1])
     wave = max(wave_size(incumbents.network, inputs), lanes)
-    size = max(len(waiting), wave // SMALL_WAVE, lanes)
+    size = wave if task.network.neurons < LARGE else max(len(waiting), wave // SMALL_WAVE, lanes)
     while not cancelled() and (kept := wanted()[pair] & (start >= 0)).any():
         (now, pair), (starts, start) = (np.split(a[kept], [min(size, wave)]) for a in (pair, start))
         size += size // 2

@@ -19,13 +19,18 @@ class Row(NamedTuple):
     slope: Array
     need: Array
 
-    def furthest(self, low: Array, high: Array) -> Array:
-        """The most that a move between `low` and `high` gains."""
-        return dot(self.slope.clip(0, np.inf), high) + dot(self.slope.clip(-np.inf, 0), low)
+    def ahead(self, low: Array, high: Array) -> Array:
+        """The longest move up the slope, where each value may move from `low` to `high`."""
+        move = self.slope / TINY
+        return np.minimum(np.maximum(move, low, out=move), high, out=move)
 
-    def shortest(self, low: Array, high: Array) -> Array:
-        """The shortest move that meets it, of the values that have room. It may pass `low` and `high`."""
-        move = self.slope * has_room(self.slope, low, high)
+    def furthest(self, low: Array, high: Array) -> Array:
+        """The most that such a move gains."""
+        return dot(self.slope, self.ahead(low, high))
+
+    def shortest(self, ahead: Array) -> Array:
+        """The shortest move that meets it, of the values that have room `ahead`. It may go further than that."""
+        move = self.slope * (ahead != 0)
         move *= np.minimum(self.need / np.maximum(dot(move, move), 1e-30), 1e20).astype(np.float32)[:, None]
         return move
 
@@ -51,7 +56,7 @@ class Band(NamedTuple):
     def joined(self, row: Row, low: Array, high: Array) -> Row:
         """One row whose shortest move is the shortest that meets both this and `row`."""
         first = self._joined(row, high > low)
-        return self._joined(row, has_room(first.slope, low, high))
+        return self._joined(row, first.ahead(low, high) != 0)
 
     def _joined(self, row: Row, free: Array) -> Row:
         """The sum of the two, weighted by their Lagrange multipliers, where only the `free` values move."""
@@ -68,8 +73,3 @@ class Band(NamedTuple):
         return Row(
             first * row.slope + second * self.slope, np.maximum(shares[0] * row.need + shares[1] * to, 0)
         )
-
-
-def has_room(slope: Array, low: Array, high: Array) -> Array:
-    """Which values can move up the slope, if they may move from `low` to `high`."""
-    return ((slope > 0) & (high > 0)) | ((slope < 0) & (low < 0))

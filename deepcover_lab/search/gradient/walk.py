@@ -6,7 +6,7 @@ import numpy as np
 
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.search.gradient.grid import Grid
-from deepcover_lab.search.gradient.rows import Band, Row
+from deepcover_lab.search.gradient.rows import Band, Row, dot
 from deepcover_lab.search.schedule import PATIENCE, Round
 from deepcover_lab.search.task import Task
 
@@ -63,20 +63,19 @@ class Walk:
         """One step for each attempt. Returns those that may go on."""
         room, row = at.room, own.turned(at.heading, at.moved)
         at.heading, row = row.slope, band.joined(row, *room) if band else row
-        short = (row.need - row.furthest(*room)) / np.maximum(np.abs(row.slope).sum(axis=1), 1e-30)
+        ahead = row.ahead(*room)
+        short = (row.need - dot(row.slope, ahead)) / np.maximum(np.abs(row.slope).sum(axis=1), 1e-30)
         if (at_the_top := at.rung == self.top).any():
             at.blocked += at_the_top & ((short > 0) | (own.need > own.furthest(*room)))
         if band is None:  # a small radius is worth a try, even where it looks too small
-            self._step(at, rounded, row, None, room)
+            self._step(at, rounded, row, None, ahead)
             return self._widen(at, short, 1)
         alive = self._widen(at, short, ELBOW_ROOM)
-        self._step(at, rounded, row, band, at.room)
+        self._step(at, rounded, row, band, row.ahead(*at.room))
         return alive
 
-    def _step(
-        self, at: Iterates, rounded: Array, row: Row, band: Band | None, room: tuple[Array, Array]
-    ) -> None:
-        step = Row(row.slope, row.need * self._stage.overshoot).shortest(*room)
+    def _step(self, at: Iterates, rounded: Array, row: Row, band: Band | None, ahead: Array) -> None:
+        step = Row(row.slope, row.need * self._stage.overshoot).shortest(ahead)
         step = at.clipped(np.add(step, at.step, out=step))
         if not self._task.domain.is_continuous:
             if self._task.network.neurons > step.shape[1]:  # a pass costs more than choosing well
