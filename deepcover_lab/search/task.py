@@ -136,7 +136,7 @@ class Task:
 
     def edited(self, engine: Engine, pairs: Pairs, x: Array, u: Array, condition: Array) -> Array:
         """The target's u at the inputs x, whose source has the values u, with the condition's from elsewhere."""
-        if link := self.link(engine, pairs):
+        if (link := self.link(self.network, pairs)) and not link.obstacle([pairs.target]):
             return link.run(pairs.spliced(u, condition), [pairs.target])[pairs.target]
         return engine.run(self.scaling(x), [pairs.target], pairs.restoring(condition))[pairs.target]
 
