@@ -151,7 +151,7 @@ def moves(task: Task, goal: Goal) -> tuple[Round, ...]:
 
 def are_the_last(task: Task, left: int, total: int) -> bool:
     """Where many pairs hold out, most have no witness to find, and the dearest rounds would gain little."""
-    return not task.may_move or _is_cheap(task) or left <= max(8, 0.03 * total)
+    return not task.may_move or _is_cheap(task) or left <= max(8, 0.1 * total)
 
 
 def _is_cheap(task: Task) -> bool:
