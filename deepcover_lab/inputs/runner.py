@@ -10,7 +10,7 @@ from deepcover_lab.errors import InputError
 from deepcover_lab.inputs.labels import Head
 from deepcover_lab.inputs.scaling import Scaling
 from deepcover_lab.models.model import Model
-from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.arrays import Array, slices
 from deepcover_lab.network.graph import Edits
 from deepcover_lab.progress_bar import progress_bar
 
@@ -42,8 +42,7 @@ class Runner:
         names = tuple(self.model.network.layers if layers is None else layers)
         per_input = math.prod(x.shape[1:]) + sum(self.model.network.layers[name].size for name in names)
         count = max(1, STREAM_VALUES // per_input // self.model.batch) * self.model.batch
-        for start in range(0, len(x), count):
-            rows = slice(start, start + count)
+        for rows in slices(len(x), count):
             yield rows, self.values(x[rows], names)
 
     def predict(self, x: Array) -> Array:

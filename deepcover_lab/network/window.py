@@ -46,9 +46,8 @@ class Window:
         sums = self._random[: len(taps)] @ taps.astype(np.uint64)  # equal only for equal columns
         _, distinct, places = np.unique(sums, return_index=True, return_inverse=True)
         order = np.argsort(distinct)
-        return Window(taps.take(distinct[order], axis=1), self.positions), order.argsort()[places].reshape(
-            count, -1
-        )
+        wider = Window(taps.take(distinct[order], axis=1), self.positions)
+        return wider, order.argsort()[places].reshape(count, -1)
 
     @cached_property
     def _random(self) -> np.ndarray:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deepcover_lab.criteria.changes import Interval
-from deepcover_lab.network.arrays import Array
+from deepcover_lab.network.arrays import Array, slices
 from deepcover_lab.network.ops import Activation, Convolution, Dense, Linear, MaxPool, Op
 from deepcover_lab.proofs.budget import Budget
 from deepcover_lab.proofs.cone import Cone
@@ -66,8 +66,8 @@ class Bounds:
         boxes, places = np.nonzero(wanted)
         self.budget.require(self.cone.cost(2 * len(boxes), tensor))
         at_once = max(16, CHUNK // max(self.cone.sizes.values()))
-        for first in range(0, len(boxes), at_once):
-            at = box, place = boxes[first : first + at_once], places[first : first + at_once]
+        for rows in slices(len(boxes), at_once):
+            at = box, place = boxes[rows], places[rows]
             ends = self.low[0][box], self.high[0][box]
             self.high[tensor][at] = np.fmin(
                 self.high[tensor][at], self.above(tensor, box, place, 1).highest(*ends)

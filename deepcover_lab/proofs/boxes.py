@@ -90,10 +90,9 @@ class Space:
 
     def distinct(self, starts: Array) -> Array:
         """One of each set of these inputs that look the same from here, as blank patches do."""
-        rows = np.ascontiguousarray(self.legal.x[starts][:, self.inputs])
-        return np.sort(
-            starts[np.unique(rows.view(f"V{rows.shape[1] * rows.itemsize}"), return_index=True)[1]]
-        )
+        rows = np.ascontiguousarray(self.legal.x[np.ix_(starts, self.inputs)])
+        _, firsts = np.unique(rows.view(f"V{rows.shape[1] * rows.itemsize}"), return_index=True)
+        return np.sort(starts[firsts])
 
     def shrunk(self, boxes: Boxes) -> Boxes:
         """To the grid's points within each box. Where there are none, low passes high."""

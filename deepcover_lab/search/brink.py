@@ -30,10 +30,8 @@ class Brink(Goal, listed=False):
 
     def targets(self, task: Task, engine: Engine, pairs: Pairs, starts: Array, other_way: bool) -> Targets:
         criterion, of_decision = task.criterion, task.stats[pairs.target].take(pairs.decisions)
-        of_condition, narrowest = (
-            task.stats[pairs.source].take(pairs.conditions),
-            NARROWEST * of_decision.noise,
-        )
+        of_condition = task.stats[pairs.source].take(pairs.conditions)
+        narrowest = NARROWEST * of_decision.noise
         rise = np.maximum(self.rise * of_condition.spread, NARROWEST * of_condition.noise)
         gap = np.maximum(NEAR * of_decision.spread, narrowest)
         side = np.where(at_starts(task, pairs, starts)[1] < 0, -1, 1)

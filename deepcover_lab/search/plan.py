@@ -36,10 +36,13 @@ class Plan:
     ) -> Proposals:
         """For the goal, and then for any witness. `on_found` hears of what is found before the search ends."""
         incumbents = Incumbents(task, pairs, self.goal, engine, self.has_labels)
-        patches = patches_of(task, pairs) if self.descends and task.origins is None else None
         for goal in dict.fromkeys([self.goal, CLOSEST]) if task.can_move else ():
+            incumbents.aim_at(goal, task)
+            if not incumbents.is_open.any():
+                break
+            if self.descends and task.origins is None and not goal.needs_labels:
+                incumbents.patches = incumbents.patches or patches_of(task, pairs)
             pursuit = _Pursuit(self, incumbents, task, goal, cancelled, on_found)
-            incumbents.patches = None if goal.needs_labels else patches
             pursuit.run()
             if incumbents.patches and goal.takes_any and incumbents.was_refused.any():
                 incumbents.patches = None  # the whole model did not agree with the patch
@@ -102,10 +105,8 @@ class _Pursuit:
         if self.on_found and (was_open & ~incumbents.is_open).any():
             self.on_found(incumbents.proposals(False))
         if lp and lp.keep and self.task.network.is_small and not incumbents.is_open.any():
-            patches, incumbents.patches = (
-                incumbents.patches,
-                None,
-            )  # an LP to show must be over the whole input
+            # An LP to show must be over the whole input.
+            patches, incumbents.patches = incumbents.patches, None
             self._solve(LP_REFINE, was_open.copy)
             incumbents.patches = patches
 
@@ -125,11 +126,8 @@ class _Pursuit:
 
     def _move(self, stage: Round) -> tuple[Array, Array, Array]:
         """Which of the open pairs get an x1 at their brink; and those inputs, each with the start that it left."""
-        task, brink, waiting = (
-            self.task,
-            Brink(self.goal, self.plan.has_labels, stage.rise),
-            self.incumbents.is_open,
-        )
+        task, waiting = self.task, self.incumbents.is_open
+        brink = Brink(self.goal, self.plan.has_labels, stage.rise)
         rows, inputs = [np.zeros(0, int)], [task.starts.x[:0]]
         for pairs, starts, steps in arrivals(self.incumbents, brink, stage, waiting.copy, self.cancelled):
             is_legal = task.domain.contains(x1 := task.domain.moved(task.starts.x[starts], steps))

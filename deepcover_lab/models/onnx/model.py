@@ -23,7 +23,7 @@ from deepcover_lab.models.onnx.convert import convert
 from deepcover_lab.models.onnx.graph import Graph, before, evaluate, reads
 from deepcover_lab.models.onnx.libraries import onnx
 from deepcover_lab.models.onnx.tracing import HALF_PRECISION, constants_of, steps_of, trace
-from deepcover_lab.network.arrays import Array, Shape
+from deepcover_lab.network.arrays import Array, Shape, slices
 from deepcover_lab.network.graph import Edits, Linearised, Network
 
 BATCH_VALUES = 2**21
@@ -148,7 +148,7 @@ class OnnxModel:
         results = {
             name: np.empty((count, graph.size(tensor)), self.dtype) for name, tensor in tensors.items()
         }
-        for rows in (slice(start, start + size) for start in range(0, count, size)):
+        for rows in slices(count, size):
             values = {name: _like(x[rows], graph.samples[name]) for name, x in given.items()}
             values = stages.run(plan, values, {name: edit[rows] for name, edit in edits.items()})
             for name, result in results.items():
