@@ -191,7 +191,7 @@ def gaps_by_cause(results: Iterable[NotFound]) -> list[Gap]:
     return sorted((Gap(*cause, group) for cause, group in groups.items()), key=lambda gap: -len(gap.results))
 
 
-Outcome = Witness | NotFound
+type Outcome = Witness | NotFound
 
 
 def listed(columns: tuple[str, ...], most: int = 6) -> str:

@@ -11,7 +11,7 @@ def number(text: str) -> float:
     top, slash, bottom = text.partition("/")
     try:
         value = float(top) / (float(bottom) if slash else 1)
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         value = math.nan
     if not math.isfinite(value):
         raise InputError(f"{text!r} is not a number. Write it like 0.5 or 1/255.")

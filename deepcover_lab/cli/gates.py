@@ -24,7 +24,7 @@ class Gate(NamedTuple):
     given_as: str
 
     @classmethod
-    def read(cls, flag: str, figures: Sequence[str], typed: str) -> "Gate":
+    def read(cls, flag: str, figures: Sequence[str], typed: str) -> Gate:
         """Such as accuracy=98% or accuracy=0.98."""
         name, _, value = typed.partition("=")
         if (figure := name.replace("-", "_")) not in figures or not value:
@@ -38,7 +38,7 @@ class Gate(NamedTuple):
         return cls(figure, limit, flag == "--min", f"{flag} {typed}")
 
     @classmethod
-    def fail_under(cls, figure: str, typed: str) -> "Gate":
+    def fail_under(cls, figure: str, typed: str) -> Gate:
         percent = text.percentage(typed)
         if 0 < percent <= 1 and not typed.endswith("%"):
             raise InputError(

@@ -36,7 +36,7 @@ def write_notebook(folder: Path, name: str, code: str) -> str:
 def _holds(path: Path, code: str) -> bool:
     try:
         return any(cell.source == code for cell in nbformat.read(path, as_version=4).cells)
-    except (OSError, ValueError, nbformat.ValidationError):
+    except OSError, ValueError, nbformat.ValidationError:
         return False
 
 

@@ -1,7 +1,6 @@
 """The commands and their options. Importing this loads nothing slow."""
 
 import argparse
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.metadata import version
@@ -22,10 +21,12 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, groups: Sequence[Callable[[Any], None]] = (), **settings: Any) -> None:
         self.groups = list(groups)
         super().__init__(
-            allow_abbrev=False, argument_default=argparse.SUPPRESS, epilog=EXIT_CODES, **settings
+            allow_abbrev=False,
+            argument_default=argparse.SUPPRESS,
+            epilog=EXIT_CODES,
+            suggest_on_error=True,
+            **settings,
         )
-        # Before Python 3.14, argparse takes -1:1 and -1.9,-2 for options.
-        self._negative_number_matcher = re.compile(r"-\.?\d")
 
     def parse_known_args(self, *arguments: Any, **options: Any) -> Any:
         while self.groups:  # only now, since the criteria take a moment to import

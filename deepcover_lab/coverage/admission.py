@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -23,8 +22,6 @@ from deepcover_lab.results import Witness
 from deepcover_lab.search.confirm import reconfirm
 from deepcover_lab.subject import Subject, check_subject
 
-S = TypeVar("S", bound=Tally)
-
 OTHERS = {"model": "another model", "data": "other data, labels, scale or ranges"}
 ROUNDING_SHARE = 0.02  # of the witnesses: more than another machine's rounding could undo
 
@@ -36,7 +33,7 @@ def fits(path: str | Path, subject: Subject) -> bool:
     return False
 
 
-def admitted(suite: S, subject: Subject, what: str) -> S:
+def admitted[S: Tally](suite: S, subject: Subject, what: str) -> S:
     """With each witness as the model sees it now, less those that are stale or not legal."""
     check_subject(subject)
     if part := _difference(suite.metadata, subject):

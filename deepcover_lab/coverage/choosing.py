@@ -39,7 +39,7 @@ class Features:
             self._made[number] = Feature(self.layer, tuple(neurons))
         return self._made[number]
 
-    def only(self, numbers: Array) -> "Features":
+    def only(self, numbers: Array) -> Features:
         return Features(self.layer, self.size, self.table[numbers])
 
     def members(self) -> sparse.csr_array:
@@ -76,12 +76,12 @@ class Block:
         order = np.lexsort((decisions, conditions))
         return conditions[order], decisions[order]
 
-    def only(self, conditions: Array, decisions: Array, sampled_from: int) -> "Block":
+    def only(self, conditions: Array, decisions: Array, sampled_from: int) -> Block:
         wiring = Wiring.of_pairs(conditions, decisions, (len(self.conditions), len(self.decisions)))
         return replace(self, wiring=wiring, sampled_from=sampled_from)
 
     @cached_property
-    def compact(self) -> "Block":
+    def compact(self) -> Block:
         """The same pairs, without the features that are in none."""
         decisions = np.flatnonzero(self.wiring.counts)
         groups, group = np.unique(self.wiring.group[decisions], return_inverse=True)

@@ -22,7 +22,7 @@ class Total(NamedTuple):
     all_pairs: int | None  # that a sample was drawn from; None if a format 1 file does not say
 
     @classmethod
-    def of(cls, block: Block) -> "Total":
+    def of(cls, block: Block) -> Total:
         pairs, decisions = block.wiring.total, int(np.count_nonzero(block.wiring.counts))
         return cls(*block.layers, pairs, decisions, block.sampled_from or pairs)
 
@@ -54,7 +54,7 @@ class Metadata:
     offset: Array
 
     @classmethod
-    def of(cls, subject: Subject) -> "Metadata":
+    def of(cls, subject: Subject) -> Metadata:
         shapes = {name: layer.shape for name, layer in subject.network.layers.items()}
         domain, scaling, layout = subject.domain, subject.runner.scaling, subject.layout
         return cls(

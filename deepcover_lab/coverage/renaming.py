@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from deepcover_lab.criteria.features import Feature
 from deepcover_lab.network.arrays import Array
 from deepcover_lab.results import Uncoverable
 from deepcover_lab.subject import Subject
-
-S = TypeVar("S", bound=Tally)
 
 
 def matching_layers(metadata: Metadata, subject: Subject) -> dict[str, str] | None:
@@ -42,7 +40,7 @@ def with_moved_channels(metadata: Metadata, subject: Subject) -> dict[str, Array
     return numbers
 
 
-def renamed(suite: S, names: dict[str, str], numbers: dict[str, Array] | None = None) -> S:
+def renamed[S: Tally](suite: S, names: dict[str, str], numbers: dict[str, Array] | None = None) -> S:
     """`numbers` are for a replay, which keeps no gaps and works out which neurons flip."""
     if not numbers and all(old == new for old, new in names.items()):
         return suite

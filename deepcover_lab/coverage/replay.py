@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,13 +19,11 @@ from deepcover_lab.results import Witness
 from deepcover_lab.search.confirm import reconfirm
 from deepcover_lab.subject import Subject, check_subject
 
-S = TypeVar("S", bound=Tally)
-
 LABEL_FIGURES = ("relabelled", "regressed", "mislabelled", "still_adversarial")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Replay(Generic[S]):
+class Replay[S: Tally]:
     """Labels are class numbers, or -1. The properties have a row for each witness of `original`."""
 
     original: S
@@ -111,7 +109,7 @@ class Replay(Generic[S]):
         return np.array([is_error(witness, self.original.metadata) for witness in self.original.witnesses])
 
 
-def replay_suite(suite: S, model: Any) -> Replay[S]:
+def replay_suite[S: Tally](suite: S, model: Any) -> Replay[S]:
     if not suite.witnesses:
         raise InputError("The suite has no witnesses to replay.")
     subject = model if isinstance(model, Subject) else _subject_for(suite, model)
@@ -151,7 +149,7 @@ def _subject_for(suite: Tally, model: Any) -> Subject:
     )
 
 
-def _in_terms_of(subject: Subject, suite: S) -> S:
+def _in_terms_of[S: Tally](subject: Subject, suite: S) -> S:
     if names := matching_layers(suite.metadata, subject):
         return renamed(suite, names)
     if numbers := with_moved_channels(suite.metadata, subject):

@@ -153,11 +153,11 @@ class Suite(Tally):
         scaled = Scaling(self.metadata.scale, self.metadata.offset)(self.rows[known])
         return self.metadata.layout.for_model(scaled), self.metadata.label_form.of(self.truth[known])
 
-    def replay(self, model: Any) -> "Replay[Suite]":
+    def replay(self, model: Any) -> Replay[Suite]:
         """Which witnesses still hold on another model (or its path, or a Subject), and which labels change."""
         return replay_suite(self, model)
 
-    def confirmed_on(self, subject: Subject) -> "Suite":
+    def confirmed_on(self, subject: Subject) -> Suite:
         """Replayed on the subject that it was made from. A witness that is stale or not legal is left out."""
         return admitted(self, subject, "The suite")
 

@@ -12,7 +12,7 @@ from deepcover_lab.criteria.parts import Part
 from deepcover_lab.errors import check_number
 from deepcover_lab.network.arrays import Array
 
-Interval = tuple[Array, Array]
+type Interval = tuple[Array, Array]
 
 
 class Statistics(NamedTuple):
@@ -23,7 +23,7 @@ class Statistics(NamedTuple):
     spread: Array
     noise: Array
 
-    def take(self, neurons: Array) -> "Statistics":
+    def take(self, neurons: Array) -> Statistics:
         return Statistics(*(values[neurons] for values in self))
 
 

@@ -10,7 +10,7 @@ from deepcover_lab.criteria.distances import LayerDistance
 from deepcover_lab.criteria.parts import PARTS, Part, Share
 from deepcover_lab.errors import InputError, check_choice
 
-CRITERIA: dict[str, type["Criterion"]] = {}
+CRITERIA: dict[str, type[Criterion]] = {}
 
 
 class Criterion(Part):

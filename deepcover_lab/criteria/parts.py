@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args, get_type_hints
 from deepcover_lab.errors import InputError
 
 Share = Annotated[float, "from 0 to 1"]
-PARTS: dict[str, type["Part"]] = {}
+PARTS: dict[str, type[Part]] = {}
 
 
 @dataclass(frozen=True, repr=False)

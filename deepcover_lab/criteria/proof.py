@@ -32,7 +32,7 @@ class Proof:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Proof":
+    def from_json(cls, data: Mapping[str, Any]) -> Proof:
         """Raises KeyError, TypeError or ValueError if the data is no proof."""
         feature, other = _feature(data["feature"]), _feature(data["other"])
         words = data["claim"], data["scope"], data["method"]

@@ -111,7 +111,7 @@ def _as_csv(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _chunks(path: Path, layout: _Layout, as_text: list[int]) -> Iterator["pd.DataFrame"]:
+def _chunks(path: Path, layout: _Layout, as_text: list[int]) -> Iterator[pd.DataFrame]:
     """The rows that are not empty, indexed by line number."""
     import pandas as pd
 

@@ -21,7 +21,7 @@ _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 SUFFIXES = {*(f".{name.lower()}" for name in _FORMATS), ".jpg", ".jfif", ".tif", ".pbm", ".pgm"}
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 
-Shape = tuple[int | None, ...]
+type Shape = tuple[int | None, ...]
 
 
 def read_folder(folder: Path, input_shape: Shape | None) -> tuple[np.ndarray, np.ndarray | None]:

@@ -40,7 +40,7 @@ def find_marks(cells: Iterable[str], usual: str = ".") -> Marks:
     return Marks(max((usual, _OTHER[usual]), key=shown.count), bool(shown))
 
 
-def parse(cells: "pd.Series", marks: Marks) -> np.ndarray:
+def parse(cells: pd.Series, marks: Marks) -> np.ndarray:
     """One column. A cell that is no number, or could be either of two, gives NaN."""
     import pandas as pd
 

@@ -33,7 +33,7 @@ class Data:
     def labels(self) -> tables.Labels | None:
         return None if self.y is None else tables.Labels(self.y, self.rows)
 
-    def labelled(self, labels: tables.Labels | None) -> "Data":
+    def labelled(self, labels: tables.Labels | None) -> Data:
         return self if labels is None else replace(self, y=labels.values, rows=labels.rows)
 
 

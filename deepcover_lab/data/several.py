@@ -17,7 +17,7 @@ from deepcover_lab.data.reading import Data, file_kind, read_data, read_labels
 from deepcover_lab.data.shapes import Declared, size_of
 from deepcover_lab.errors import InputError, Option
 
-Form = Literal["array", "dict", "list"]
+type Form = Literal["array", "dict", "list"]
 
 
 class Inputs(NamedTuple):

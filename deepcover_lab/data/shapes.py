@@ -2,7 +2,7 @@
 
 import math
 
-Declared = tuple[int | None, ...] | None  # the shape of a model's input, as far as the model says
+type Declared = tuple[int | None, ...] | None  # the shape of a model's input, as far as the model says
 
 
 def size_of(shape: Declared) -> int | None:

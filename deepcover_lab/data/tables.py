@@ -36,7 +36,7 @@ class Labels(NamedTuple):
     rows: Rows = Rows()
 
 
-Table = tuple[np.ndarray, Labels | None, tuple[str, ...] | None]
+type Table = tuple[np.ndarray, Labels | None, tuple[str, ...] | None]
 
 
 def folded(name: str) -> str:
@@ -138,7 +138,7 @@ def _listing(names: Sequence[str]) -> str:
     return ", ".join(shown if len(shown) <= 8 else [*shown[:4], "...", *shown[-3:]])
 
 
-def numbers(cells: "pd.DataFrame", names: Sequence[str], place: str, marks: Marks) -> np.ndarray:
+def numbers(cells: pd.DataFrame, names: Sequence[str], place: str, marks: Marks) -> np.ndarray:
     """The cells as one array. A bad one is reported by `place`, its index and its column's name."""
     import pandas as pd
 
@@ -163,7 +163,7 @@ def numbers(cells: "pd.DataFrame", names: Sequence[str], place: str, marks: Mark
     return values
 
 
-def labels(cells: "pd.Series", name: str, place: str, marks: Marks) -> Labels:
+def labels(cells: pd.Series, name: str, place: str, marks: Marks) -> Labels:
     """A label column as numbers if every cell is one, and otherwise as names."""
     import pandas as pd
 
@@ -179,7 +179,7 @@ def labels(cells: "pd.Series", name: str, place: str, marks: Marks) -> Labels:
     return Labels(parsed if np.isfinite(parsed).all() else text.to_numpy(dtype=str), rows)
 
 
-def read_frame(frame: "pd.DataFrame", wanted: Wanted) -> Table:
+def read_frame(frame: pd.DataFrame, wanted: Wanted) -> Table:
     import pandas as pd
 
     names = [str(name) for name in frame.columns]
@@ -196,7 +196,7 @@ def read_frame(frame: "pd.DataFrame", wanted: Wanted) -> Table:
     return numbers(frame.iloc[:, inputs], columns, "Row", marks), y, columns if is_named else None
 
 
-def labels_of_frame(frame: "pd.DataFrame", label: str | None, place: str, marks: Marks) -> Labels:
+def labels_of_frame(frame: pd.DataFrame, label: str | None, place: str, marks: Marks) -> Labels:
     """The labels in a table that holds no inputs: its label column, its one column, or one-hot rows."""
     names = [str(name) for name in frame.columns]
     others, target = choose_columns(names, Wanted(label))

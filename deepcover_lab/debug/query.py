@@ -27,7 +27,7 @@ LARGE_OMEGA = 0.005
 OPENING_TRIES = 6
 
 # Hears of each witness while the search goes on for a better one.
-Early = Callable[["Query", Witness], object]
+type Early = Callable[[Query, Witness], object]
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class Query:
     set_aside: Feature | None = None  # the last condition that was not a whole layer
 
     @classmethod
-    def first(cls, subject: Subject) -> "Query":
+    def first(cls, subject: Subject) -> Query:
         """Some pair: of the first two layers or, in a large model, after the smallest."""
         if not subject.adjacent:
             raise InputError("This model has one layer, so it has no pairs. The lab needs a hidden layer.")
@@ -53,7 +53,7 @@ class Query:
         source, target = (subject.adjacent if subject.network.is_small else by_size)[0]
         return cls(SS(0.0 if subject.network.is_small else LARGE_OMEGA), *some_pair(subject, source, target))
 
-    def revised(self, subject: Subject, **changes: Any) -> "Query":
+    def revised(self, subject: Subject, **changes: Any) -> Query:
         """With these changes, checked. If just one of the two features is given, the other follows it."""
         for name in changes:
             check_choice("option", name, NAMES)
@@ -98,9 +98,7 @@ class Query:
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in NAMES[3:]}
 
-    def search(
-        self, subject: Subject, cancelled: Callable[[], bool], early: Early
-    ) -> tuple["Query", Outcome]:
+    def search(self, subject: Subject, cancelled: Callable[[], bool], early: Early) -> tuple[Query, Outcome]:
         pair, on_found = (self.criterion, self.condition, self.decision), partial(early, self)
         return self, cover(subject, *pair, **self.options, on_found=on_found, cancelled=cancelled)
 
@@ -117,9 +115,7 @@ class Query:
                 arguments.append(f"{name}={value!r}")
         return f"{dc}.cover({', '.join(arguments)})"
 
-    def opening(
-        self, subject: Subject, cancelled: Callable[[], bool], early: Early
-    ) -> tuple["Query", Outcome]:
+    def opening(self, subject: Subject, cancelled: Callable[[], bool], early: Early) -> tuple[Query, Outcome]:
         """A pair of the same layers to open on, with its result. Where searches are slow, any witness will do."""
         tried, wanted = [], 1 if subject.network.neurons > FEW_NEURONS else None
         for query in self._promising(subject):
@@ -128,7 +124,7 @@ class Query:
                 break
         return max(tried, key=lambda both: _merits(both[1]))
 
-    def _promising(self, subject: Subject) -> Iterator["Query"]:
+    def _promising(self, subject: Subject) -> Iterator[Query]:
         """Strong links between undecided neurons."""
         source, target = self.condition.layer, self.decision.layer
         wiring = subject.wiring(source, target)

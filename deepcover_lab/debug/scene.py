@@ -47,7 +47,7 @@ class Scene:
     field: Array | None
 
     @classmethod
-    def of(cls, subject: Subject, witness: Witness) -> "Scene":
+    def of(cls, subject: Subject, witness: Witness) -> Scene:
         first, second = frames(subject, np.stack([flatten(witness.x1), flatten(witness.x2)]))
         condition, decision, field = witness.condition, witness.decision, None
         ranges = subject.profile.ranges if witness.criterion.needs_reference else None

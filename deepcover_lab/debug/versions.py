@@ -26,11 +26,11 @@ class Version:
     orders: dict[str, Array] = field(default_factory=dict)  # its own numbers for the first's, if they differ
 
     @classmethod
-    def same(cls, subject: Subject) -> "Version":
+    def same(cls, subject: Subject) -> Version:
         return cls(subject, {name: name for name in subject.layers})
 
     @classmethod
-    def of(cls, first: Subject, other: Any) -> "Version":
+    def of(cls, first: Subject, other: Any) -> Version:
         """`other` is a Subject; or a model or its path, which then gets its inputs as the first does."""
         second = other if isinstance(other, Subject) else _with_model(first, other)
         check_subject(second)
@@ -75,7 +75,7 @@ class Changes(NamedTuple):
     among: int
 
     @classmethod
-    def of(cls, first: Subject, other: Subject, x: Array) -> "Changes":
+    def of(cls, first: Subject, other: Subject, x: Array) -> Changes:
         new = other.runner.predict(Version.of(first, other).to_own(INPUT, x))
         labels = np.column_stack([first.runner.predict(x), new])
         numbers = np.flatnonzero(labels[:, 0] != labels[:, 1]) if first.head.classes else np.arange(0)

@@ -40,11 +40,11 @@ class Layout:
     form: Form = "array"
 
     @classmethod
-    def single(cls, shape: Shape, model_shape: Shape, dtype: str, picture: Shape | None) -> "Layout":
+    def single(cls, shape: Shape, model_shape: Shape, dtype: str, picture: Shape | None) -> Layout:
         return cls((Part("x", shape, model_shape, dtype, picture),))
 
     @classmethod
-    def from_json(cls, saved: Mapping[str, Any]) -> "Layout":
+    def from_json(cls, saved: Mapping[str, Any]) -> Layout:
         parts = (Part(*(tuple(f) if isinstance(f, list) else f for f in part)) for part in saved["parts"])  # type: ignore[arg-type]
         return cls(tuple(parts), saved["form"])
 

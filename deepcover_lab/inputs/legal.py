@@ -28,7 +28,7 @@ class Stated:
     categories: list[Array]
 
     @classmethod
-    def of(cls, places: Places, value_range: Any, resolution: Any, fixed: Any, categories: Any) -> "Stated":
+    def of(cls, places: Places, value_range: Any, resolution: Any, fixed: Any, categories: Any) -> Stated:
         lows, highs = places.ends(value_range)
         low, own_low = places.numbers("value_range", lows)
         high, own_high = places.numbers("value_range", highs)

@@ -26,7 +26,7 @@ class Places:
         for at, shape, entry in self._entries(what, given):
             try:
                 values[at] = np.broadcast_to(np.asarray(entry, float), shape).ravel()
-            except (TypeError, ValueError):
+            except TypeError, ValueError:
                 raise InputError(
                     Option(what),
                     f" takes a number, one for each value of an input {shape}, or a dict by column or input.",
@@ -48,7 +48,7 @@ class Places:
             return self.ends(dict(zip(self.layout.names, by_part)))
         try:
             low, high = value_range
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(
                 f"value_range is (low, high), or {{column: (low, high)}}, not {value_range!r}."
             ) from None
@@ -111,7 +111,7 @@ class Places:
     def _inputs(self) -> list[str]:
         return [] if self.layout.form == "array" else self.layout.names
 
-    def _within(self, key: Any) -> "Places":
+    def _within(self, key: Any) -> Places:
         """The places of the input with this name; else of a single value."""
         if key not in self._inputs:
             return Places(Layout.single((), (), "", None), None)

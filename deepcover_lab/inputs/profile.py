@@ -16,7 +16,7 @@ MIN_POOL, MAX_POOL = 12, 20_000
 NOISE = 1e-5  # of a neuron's typical size; float32 errors reach about a tenth of this
 LEAST_MARGIN = 8  # times the noise
 
-Ranges = dict[str, tuple[Array, Array]]
+type Ranges = dict[str, tuple[Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)

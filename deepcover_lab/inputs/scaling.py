@@ -23,7 +23,7 @@ class Scaling:
     dtype: type = np.float32
 
     @classmethod
-    def of(cls, scale: Any, offset: Any, layout: Layout, dtype: type) -> "Scaling":
+    def of(cls, scale: Any, offset: Any, layout: Layout, dtype: type) -> Scaling:
         scaling = cls(_flat("scale", scale, 1, layout), _flat("offset", offset, 0, layout), dtype)
         if not (np.isfinite([scaling.scale, scaling.offset]).all() and scaling.scale.all()):
             raise InputError("scale and offset must be finite, and scale must not be zero.")
@@ -65,7 +65,7 @@ def _spread(what: str, given: Any, shape: tuple[int, ...]) -> Array:
         if values.ndim == 1 and len(values) == shape[0] != shape[-1]:  # channels first
             values = values.reshape(-1, *[1] * (len(shape) - 1))
         return np.broadcast_to(values, shape).ravel()
-    except (IndexError, TypeError, ValueError):
+    except IndexError, TypeError, ValueError:
         raise InputError(f"{what} must be a number, or one for each channel, not {given!r}.") from None
 
 

@@ -25,7 +25,7 @@ class Units(NamedTuple):
     axes: tuple[int, ...]
 
     @classmethod
-    def table(cls, size: int) -> "Units":
+    def table(cls, size: int) -> Units:
         return cls((size,), (0,))
 
     @property

@@ -51,7 +51,7 @@ class Solved(Enum):
 class Solver(Protocol):
     name: str
 
-    def __enter__(self) -> "Solver": ...
+    def __enter__(self) -> Solver: ...
 
     def __exit__(self, *error: object) -> None: ...
 
@@ -63,4 +63,4 @@ class Solver(Protocol):
         """The variables at the optimum."""
 
 
-MakeSolver = Callable[[Columns], Solver]
+type MakeSolver = Callable[[Columns], Solver]

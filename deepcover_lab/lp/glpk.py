@@ -39,7 +39,7 @@ class Glpk:
         for place in np.flatnonzero(columns.objective > 0).tolist():  # the first basis must be dual feasible
             glp.glp_set_col_stat(problem, place + 1, glp.GLP_NU)
 
-    def __enter__(self) -> "Glpk":
+    def __enter__(self) -> Glpk:
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -92,7 +92,7 @@ class Relaxation:
             arrays.append(array)
         glp.glp_load_matrix(problem, int(used.sum()), *arrays)
 
-    def __enter__(self) -> "Relaxation":
+    def __enter__(self) -> Relaxation:
         return self
 
     def __exit__(self, *error: object) -> None:

@@ -11,7 +11,7 @@ from scipy import sparse
 from deepcover_lab.lp.arrays import SparseLp
 
 WIDTH = 200  # characters of one row
-Name = tuple[Any, ...]  # a component of the model, then an index into it
+type Name = tuple[Any, ...]  # a component of the model, then an index into it
 
 
 class MilpWriter:

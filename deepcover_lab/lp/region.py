@@ -29,7 +29,7 @@ class Bounds:
     targets: Array  # a mask of the neurons that must move; their rows enter the LP first
 
     @classmethod
-    def none(cls, size: int, margin: Array | float = 0.0) -> "Bounds":
+    def none(cls, size: int, margin: Array | float = 0.0) -> Bounds:
         far = np.full(size, np.inf)
         return cls(-far, far, np.broadcast_to(margin, size), np.zeros(size), np.zeros(size, bool))
 

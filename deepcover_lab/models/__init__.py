@@ -6,7 +6,7 @@ if TYPE_CHECKING:  # the package imports this file as it starts, and must stay q
     from deepcover_lab.models.model import Model
 
 
-def open_model(source: Any, output: str | int | None) -> "Model":
+def open_model(source: Any, output: str | int | None) -> Model:
     """From a model or its path. A kind's library is imported only for a model of that kind."""
     from deepcover_lab.models import formats
 

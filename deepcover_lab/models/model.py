@@ -61,7 +61,7 @@ class Model(Engine, Protocol):
     ) -> dict[str, Array]:
         """Each layer's u or, if `activated`, its v."""
 
-    def with_weights(self, changed: Mapping[str, Array]) -> "Model":
+    def with_weights(self, changed: Mapping[str, Array]) -> Model:
         """A twin to run, with these weights in place of its own. The user's model is left as it is."""
 
     def top_output(self, u: Array) -> Array:

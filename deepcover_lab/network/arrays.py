@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 Array = np.ndarray
-Shape = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 def slices(count: int, size: int) -> Iterator[slice]:

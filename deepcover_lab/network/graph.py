@@ -11,7 +11,7 @@ from deepcover_lab.network.arrays import Array, uneven
 from deepcover_lab.network.ops import Op
 
 # For each edited layer, (batch, neurons): the u that its activation is given instead. NaN leaves a neuron be.
-Edits = Mapping[str, Array]
+type Edits = Mapping[str, Array]
 SMALL = 40_000  # neurons; up to here an LP over the whole network pays
 MODEST = 200_000  # up to here compiling a model's passes costs more than it saves
 
@@ -104,7 +104,7 @@ class Network:
         layers: Iterable[str],
         edits: Edits | None = None,
         pattern: Mapping[int, Array | None] | None = None,
-    ) -> "Pass":
+    ) -> Pass:
         """Run x (batch, size) as deep as `layers`. Nodes in `pattern` are held on that piece."""
         edited = {self.layers[name].v: values for name, values in (edits or {}).items()}
         done = Pass(self, {0: x}, dict(pattern or {}))

@@ -20,7 +20,7 @@ WIDEST_TILE = 128  # values
 CACHE_VALUES = 2**16
 MANY_PRODUCTS = 2**22  # from here it pays to look for zeros
 
-Support = tuple[Array, list[sparse.csr_array]]
+type Support = tuple[Array, list[sparse.csr_array]]
 
 
 class Op:
@@ -56,7 +56,7 @@ class Dense(Op):
         return [(gradient.reshape(-1, len(self.bias)) @ self.kernel.T).reshape(len(gradient), -1)]
 
     @cached_property
-    def absolute(self) -> "Dense":
+    def absolute(self) -> Dense:
         """What takes the inputs' half-widths to the outputs'."""
         return replace(self, kernel=np.abs(self.kernel), bias=np.zeros_like(self.bias))
 
@@ -97,7 +97,7 @@ class Convolution(Op):
         return [result.reshape(len(gradient), -1)]
 
     @cached_property
-    def absolute(self) -> "Convolution":
+    def absolute(self) -> Convolution:
         return replace(self, kernel=np.abs(self.kernel), bias=np.zeros_like(self.bias))
 
     def _in_cache(self, batch: int) -> Iterator[slice]:
@@ -136,7 +136,7 @@ class Linear(Op):
         return [np.ascontiguousarray(_times(factor.T, gradient)) for factor in self._factors]
 
     @cached_property
-    def absolute(self) -> "Linear":
+    def absolute(self) -> Linear:
         return Linear(tuple(map(abs, self.matrices)))
 
     @cached_property

@@ -24,7 +24,7 @@ class Window:
         strides: Sequence[int],
         padding: str,
         dilation: Sequence[int] | None = None,
-    ) -> "Window":
+    ) -> Window:
         dilation = dilation or [1] * len(shape)
         spans = [(k - 1) * d + 1 for k, d in zip(size, dilation)]
         positions = math.prod(shape)
@@ -34,13 +34,13 @@ class Window:
         taps = views[tuple(slice(None, None, step) for step in (*strides, *dilation))]
         return cls(taps.reshape(-1, math.prod(size)), positions)
 
-    def repeated(self, times: int) -> "Window":
+    def repeated(self, times: int) -> Window:
         """Over that many inputs that lie one after another, such as frames."""
         shifted = self.taps + self.positions * np.arange(times, dtype=np.int32)[:, None, None]
         taps = np.where(self.taps < self.positions, shifted, self.positions * times)
         return Window(taps.reshape(-1, self.taps.shape[1]), self.positions * times)
 
-    def tiled(self, count: int) -> tuple["Window", np.ndarray]:
+    def tiled(self, count: int) -> tuple[Window, np.ndarray]:
         """A window for `count` outputs at a time, which reads what they share once; and each old tap's new place."""
         taps = self.taps.reshape(-1, count * self.taps.shape[1])
         sums = self._random[: len(taps)] @ taps.astype(np.uint64)  # equal only for equal columns

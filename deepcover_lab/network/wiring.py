@@ -18,7 +18,7 @@ class Wiring:
     reads: sparse.csr_array  # (groups, conditions), boolean
 
     @classmethod
-    def of_pairs(cls, conditions: Array, decisions: Array, shape: tuple[int, int]) -> "Wiring":
+    def of_pairs(cls, conditions: Array, decisions: Array, shape: tuple[int, int]) -> Wiring:
         """`shape` is (conditions, decisions)."""
         entries = (np.ones(len(conditions), bool), (decisions, conditions))
         return cls(np.arange(shape[1]), sparse.csr_array(entries, shape=shape[::-1]))

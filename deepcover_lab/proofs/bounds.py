@@ -15,7 +15,7 @@ from deepcover_lab.proofs.budget import Budget
 from deepcover_lab.proofs.cone import Cone
 
 CHUNK = 2**15  # numbers pulled back at once, which keeps them in the processor's cache
-Known = dict[int, Interval]
+type Known = dict[int, Interval]
 
 
 @dataclass(frozen=True, eq=False)

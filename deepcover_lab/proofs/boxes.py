@@ -21,7 +21,7 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.start)
 
-    def __getitem__(self, rows: Array | slice) -> "Boxes":
+    def __getitem__(self, rows: Array | slice) -> Boxes:
         return Boxes(self.low[rows], self.high[rows], self.start[rows])
 
     @property

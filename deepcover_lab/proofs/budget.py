@@ -27,7 +27,7 @@ class Budget:
             raise GaveUp
 
     @contextmanager
-    def share(self, fraction: float) -> Iterator["Budget"]:
+    def share(self, fraction: float) -> Iterator[Budget]:
         part = Budget(self.left * fraction, self.cancelled)
         self.left -= part.left
         try:

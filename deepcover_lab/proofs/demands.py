@@ -81,7 +81,7 @@ class Demand:
         return float((furthest / nearest).max() if isinstance(self.change, Ratio) else nearest.min())
 
 
-Question = tuple[Demand, ...]
+type Question = tuple[Demand, ...]
 
 
 def neurons_of(question: Question) -> Mapping[str, Array]:

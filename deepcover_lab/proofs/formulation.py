@@ -16,7 +16,7 @@ from deepcover_lab.proofs.cone import Cone
 from deepcover_lab.proofs.demands import Demand, Question
 
 FEW_STEPS = 16  # an input with more values than this is taken as continuous
-Terms = list[tuple[float, Any]]
+type Terms = list[tuple[float, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +61,7 @@ def pair_milp(piece: Piece, question: Question, stats: Mapping[str, Statistics])
 
 
 def _ask_change(
-    milp: MilpWriter, role: int, copies: Sequence["_Copy"], demand: Demand, stats: Statistics
+    milp: MilpWriter, role: int, copies: Sequence[_Copy], demand: Demand, stats: Statistics
 ) -> None:
     values = (copy.u(demand.layer, demand.neurons) for copy in copies)
     for place, (neuron, u1, u2) in enumerate(zip(demand.neurons, *values)):
@@ -82,7 +82,7 @@ def _ask_change(
                 milp.require(("changes", role, neuron, way, number), first * u1 + second * u2 >= floor)
 
 
-def _ask_rest(milp: MilpWriter, role: int, copies: Sequence["_Copy"], demand: Demand) -> None:
+def _ask_rest(milp: MilpWriter, role: int, copies: Sequence[_Copy], demand: Demand) -> None:
     flips = []
     for neuron, u1, u2 in zip(demand.rest, *(copy.u(demand.layer, demand.rest) for copy in copies)):
         turn = copies[0].is_positive(u1) - copies[1].is_positive(u2)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,8 +55,7 @@ class NeverFlipped(NamedTuple):
     is_positive: bool
 
 
-Finding = Proven | NewStarts | NeverFlipped | None
-Found = TypeVar("Found")
+type Finding = Proven | NewStarts | NeverFlipped | None
 
 
 @dataclass(eq=False)
@@ -88,7 +87,7 @@ class Prover:
                 break
         return finding or self._sampled(criterion, condition, decision)
 
-    def _once(self, key: Any, find: Callable[[], Found]) -> Found | None:
+    def _once[Found](self, key: Any, find: Callable[[], Found]) -> Found | None:
         if key not in self.answers:
             finding = None
             with contextlib.suppress(GaveUp):

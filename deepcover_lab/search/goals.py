@@ -12,7 +12,7 @@ from deepcover_lab.search.causes import far_enough, further_costs, short_of
 from deepcover_lab.search.targets import Targets, at_starts
 from deepcover_lab.search.task import Pairs, Task
 
-GOALS: dict[str, "Goal"] = {}
+GOALS: dict[str, Goal] = {}
 
 
 class Goal:

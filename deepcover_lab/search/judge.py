@@ -18,9 +18,9 @@ from deepcover_lab.search.task import Pairs
 
 SENSITIVE = 1, 3  # times the rounding margin: where x2's lead must lie
 
-Values = Mapping[str, Array]
+type Values = Mapping[str, Array]
 # The target's u at x1 (side 0) or x2 (side 1) of some proposals, with the condition as at the other input.
-Swap = Callable[[int, Array], Array]
+type Swap = Callable[[int, Array], Array]
 
 
 class Verdicts(NamedTuple):

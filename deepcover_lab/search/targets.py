@@ -20,7 +20,7 @@ class Targets(NamedTuple):
     silent: Array | None = None  # (attempts, any): other neurons of the source that must be off, or -1
 
     @classmethod
-    def of(cls, task: Task, pairs: Pairs, starts: Array, other_way: bool) -> "Targets":
+    def of(cls, task: Task, pairs: Pairs, starts: Array, other_way: bool) -> Targets:
         """What the criterion alone asks."""
         condition, decision = at_starts(task, pairs, starts)
         return cls(
@@ -34,7 +34,7 @@ class Targets(NamedTuple):
     def is_possible(self) -> Array:
         return np.all([np.all(low <= high, axis=1) for low, high in (self.condition, self.decision)], axis=0)
 
-    def take(self, rows: Array) -> "Targets":
+    def take(self, rows: Array) -> Targets:
         intervals = {name: getattr(self, name) for name in ("condition", "decision", "undone")}
         taken: Any = {name: (ends[0][rows], ends[1][rows]) for name, ends in intervals.items() if ends}
         return self._replace(**taken, silent=None if self.silent is None else self.silent[rows])

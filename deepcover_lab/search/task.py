@@ -20,7 +20,7 @@ from deepcover_lab.network.link import link_between
 
 LIFT = 3  # levels
 
-Named = tuple[Feature, Feature]
+type Named = tuple[Feature, Feature]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Pairs:
     decisions: Array
 
     @classmethod
-    def of(cls, criterion: Criterion, named: Sequence[Named]) -> "Pairs":
+    def of(cls, criterion: Criterion, named: Sequence[Named]) -> Pairs:
         conditions, decisions = zip(*named)
         table = np.zeros((len(named), 0), int) if criterion.whole_layer else feature_table(conditions)
         return cls(conditions[0].layer, decisions[0].layer, table, feature_table(decisions))
@@ -41,7 +41,7 @@ class Pairs:
     def __len__(self) -> int:
         return len(self.decisions)
 
-    def __getitem__(self, rows: Array | slice) -> "Pairs":
+    def __getitem__(self, rows: Array | slice) -> Pairs:
         return Pairs(self.source, self.target, self.conditions[rows], self.decisions[rows])
 
     def spliced(self, rest: Array | float, condition: Array) -> Array:

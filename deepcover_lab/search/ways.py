@@ -13,7 +13,7 @@ LAST_RESORT = np.float32(1e4)  # added to the cost of a start that is unlikely t
 MEMO_NEURONS = 512  # a layer up to this size is worked out whole, once
 CACHE_VALUES = 2**17
 
-Measure = Callable[[Array, Array, Statistics], Array]
+type Measure = Callable[[Array, Array, Statistics], Array]
 
 
 def by_feature(task: Task, layer: str, table: Array, measure: Measure, key: Hashable) -> list[Array]:

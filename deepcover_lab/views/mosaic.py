@@ -120,13 +120,13 @@ class Window(NamedTuple):
     def crop(self, cells: Array) -> Array:
         return cells[self.rows.start : self.rows.stop, self.columns.start : self.columns.stop]
 
-    def around(self, neuron: int) -> "Window":
+    def around(self, neuron: int) -> Window:
         """Itself if it shows the neuron; else moved to have that in the middle."""
         _, rows, columns = self.mosaic.place(np.array([neuron]))
         is_shown = all(int(r) in self.rows and int(c) in self.columns for r, c in zip(rows, columns))
         return self if is_shown else self.centred_on(neuron)
 
-    def centred_on(self, neuron: int) -> "Window":
+    def centred_on(self, neuron: int) -> Window:
         def side(middle: Array, length: int, whole: int) -> range:
             start = min(max(0, int(middle.sum()) - length // 2), whole - length)  # 0 if on another page
             return range(start, start + length)

@@ -24,7 +24,7 @@ from deepcover_lab.widgets.namespace import name_for
 from deepcover_lab.widgets.state import State, View
 from deepcover_lab.widgets.tabs import OWN_TABS, TABS, Tabs
 
-Search = Callable[[Cancelled, Early], tuple[Query, Outcome]]
+type Search = Callable[[Cancelled, Early], tuple[Query, Outcome]]
 
 
 class Lab(widgets.VBox):

@@ -16,7 +16,7 @@ from deepcover_lab.widgets.kit.panel import Panel
 from deepcover_lab.widgets.kit.style import MessageBox, close_children
 from deepcover_lab.widgets.kit.worker import Worker
 
-TABS: dict[str, type["Tab"]] = {}
+TABS: dict[str, type[Tab]] = {}
 # From the left, with the subjects that get each. They are known without their modules, which load when first opened.
 OWN_TABS: dict[str, Callable[[Subject], bool]] = {
     "Explore": lambda _: True,

@@ -32,14 +32,14 @@ class Cells:
     sizes: Array
 
     @classmethod
-    def of(cls, labels: Array) -> "Cells":
+    def of(cls, labels: Array) -> Cells:
         return cls(np.argsort(labels, kind="stable"), np.bincount(labels))
 
     @property
     def starts(self) -> Array:
         return self.sizes.cumsum() - self.sizes
 
-    def only(self, links: Array) -> tuple["Cells", Array]:
+    def only(self, links: Array) -> tuple[Cells, Array]:
         """The linked cells, and the links by their new numbers."""
         used = np.bincount(links.ravel(), minlength=len(self.sizes)) > 0
         return Cells(self.members[used.repeat(self.sizes)], self.sizes[used]), (used.cumsum() - 1)[links]
@@ -53,7 +53,7 @@ class Cells:
         wanted = (one < other) | (links[:, 0] != links[:, 1])[link]
         return self.members[one[wanted]], self.members[other[wanted]]
 
-    def halved(self, values: Array, links: Array) -> tuple["Cells", Array]:
+    def halved(self, values: Array, links: Array) -> tuple[Cells, Array]:
         """Each cell, cut at its median of `values` (one for each member), and the links between the halves."""
         order = np.lexsort((values, np.arange(len(self.sizes)).repeat(self.sizes)))
         sizes = np.column_stack([self.sizes - self.sizes // 2, self.sizes // 2]).ravel()

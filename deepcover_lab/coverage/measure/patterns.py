@@ -13,7 +13,8 @@ from deepcover_lab.network.arrays import Array
 MAX_WORD_COMPARISONS = 3 * 10**10  # with omega, every two patterns are compared, 64 signs at a time
 BLOCK = 2**21
 
-Links = Iterator[tuple[float, Array]]  # some at a time, each after the share of the work that came before
+# Some at a time, each after the share of the work that came before.
+type Links = Iterator[tuple[float, Array]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class Patterns:
     group: Array  # each input's pattern
 
     @classmethod
-    def of(cls, signs: Array) -> "Patterns":
+    def of(cls, signs: Array) -> Patterns:
         """From packed signs, (inputs, words)."""
         group, _ = pd.factorize(_sums(signs))
         words = np.empty((group.max() + 1, signs.shape[1]), np.uint64)

@@ -117,7 +117,7 @@ class Tests(NamedTuple):
     labels: Array
 
     @classmethod
-    def narrowest_first(cls, runner: Runner, x: Array, labels: Array) -> "Tests":
+    def narrowest_first(cls, runner: Runner, x: Array, labels: Array) -> Tests:
         """By the label's lead, so that most mutants are caught by the first batch."""
         head = runner.head
         leads = [head.lead(u[head.layer], labels[rows])[0] for rows, u in runner.batches(x, [head.layer])]

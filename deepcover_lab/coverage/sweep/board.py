@@ -26,7 +26,7 @@ class Unit:
     def __len__(self) -> int:
         return len(self.places)
 
-    def __getitem__(self, rows: Array) -> "Unit":
+    def __getitem__(self, rows: Array) -> Unit:
         return Unit(self.block, self.conditions[rows], self.decisions[rows], self.places[rows])
 
     @property

@@ -29,8 +29,8 @@ POLL_S = 0.1
 KEPT_JOBS = 2
 MAX_RESTARTS = 3
 
-Units = deque[tuple[int, Pairs]]
-_jobs: dict[str, "Job"] = {}  # in a worker
+type Units = deque[tuple[int, Pairs]]
+_jobs: dict[str, Job] = {}  # in a worker
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Job:
 
 def run_units(
     job: Job, units: Units, model: Engine, workers: int | None, executor: Any, cancelled: Callable[[], bool]
-) -> Generator[tuple[int, Proposals], None, None]:
+) -> Generator[tuple[int, Proposals]]:
     """Each unit's number with its proposals, in any order. Whatever the workers leave is done here."""
     may_share = not job.plan.on_model and job.task.domain.valid is None  # the user's function stays here
     if executor is not None and may_share:

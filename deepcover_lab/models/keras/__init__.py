@@ -20,5 +20,5 @@ def _saved_backend() -> str:
     settings = Path(os.path.expanduser(os.environ.get("KERAS_HOME", "~/.keras")), "keras.json")
     try:
         return json.loads(settings.read_text()).get("backend", "tensorflow")
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return "tensorflow"

@@ -20,7 +20,7 @@ class Batches(NamedTuple):
     lanes: int  # the larger of the two that is worth differentiating
 
     @classmethod
-    def of(cls, neurons: int, variables: list[Any], at_least: int) -> "Batches":
+    def of(cls, neurons: int, variables: list[Any], at_least: int) -> Batches:
         on_cpu = int(np.clip(CPU_VALUES // neurons, at_least, MOST))
         few = on_cpu if neurons <= TINY else min(on_cpu, FEW)
         fits = min(device_memory(variables) // DEVICE_BYTES, HOST_VALUES) // neurons

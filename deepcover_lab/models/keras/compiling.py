@@ -13,12 +13,11 @@ import numpy as np
 from deepcover_lab.errors import InputError
 from deepcover_lab.models.keras.backend import keras
 
-Function = Callable[[Any, Any], Any]  # (x, other arrays) -> a list of tensors
-Replaced = dict[int, Any]  # values that stand in for some of the variables, by their place
-Forward = Callable[[Any, Any, Replaced], Any]
-Differentiated = Callable[
-    [Any, Any, Replaced], tuple[Any, Callable[[Any], Any]]
-]  # also weights -> gradient at x
+type Function = Callable[[Any, Any], Any]  # (x, other arrays) -> a list of tensors
+type Replaced = dict[int, Any]  # values that stand in for some of the variables, by their place
+type Forward = Callable[[Any, Any, Replaced], Any]
+# Also gives a function from weights to the gradient at x.
+type Differentiated = Callable[[Any, Any, Replaced], tuple[Any, Callable[[Any], Any]]]
 
 
 class Stored(int):

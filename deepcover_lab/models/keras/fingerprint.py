@@ -195,7 +195,7 @@ class _Describer:
 def _config(layer: Any) -> dict[str, Any]:
     try:
         return layer.get_config()
-    except (NotImplementedError, TypeError, ValueError):  # it holds code or an object that cannot be saved
+    except NotImplementedError, TypeError, ValueError:  # it holds code or an object that cannot be saved
         return {k: v for k, v in vars(layer).items() if isinstance(v, numbers.Real | str) and k[0] != "_"}
 
 

@@ -106,7 +106,7 @@ class KerasModel:
             top[may_tie] = self._executor.activate(u[may_tie]).argmax(axis=1)
         return top
 
-    def with_weights(self, changed: Mapping[str, Array]) -> "KerasModel":
+    def with_weights(self, changed: Mapping[str, Array]) -> KerasModel:
         twin = copy.copy(self)
         twin.weights = self.weights | dict(changed)
         twin._executor = self._executor.replacing([(self._roles[path][0], changed[path]) for path in changed])

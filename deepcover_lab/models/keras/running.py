@@ -60,7 +60,7 @@ class Executor:
             outline(other, batch) == outline(self.program, 1) for batch, other in self._programs.items()
         )
 
-    def replacing(self, values: list[tuple[Any, Array]]) -> "Executor":
+    def replacing(self, values: list[tuple[Any, Array]]) -> Executor:
         places, twin = {id(v): place for place, v in enumerate(self.variables)}, copy.copy(self)
         tensors = {places[id(v)]: keras.ops.convert_to_tensor(value, v.dtype) for v, value in values}
         twin._replaced = self._replaced | tensors
@@ -92,7 +92,7 @@ class Executor:
                 result[rows] = to_numpy(outputs[name])[: len(result[rows])]
         return results
 
-    def forward(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> "KerasPass":
+    def forward(self, x: Array, layers: Iterable[str], edits: Edits | None = None) -> KerasPass:
         names, edits = tuple(layers), edits or {}
         edited, size = tuple(edits), self._few if len(x) <= 2 * self._few else self.lanes
         _, differentiated = self._function((names, edited, False), partial(self._steps, names, edited, False))

@@ -24,7 +24,7 @@ from deepcover_lab.models.keras.twins import Float32Copies, twin
 
 _WRAPPERS = (keras.layers.TimeDistributed, keras.layers.SpectralNormalization)
 _ONE_AT_A_TIME = threading.RLock()  # tracing code changes shared objects, and then puts them back
-Naming = Callable[[Any], str]
+type Naming = Callable[[Any], str]
 
 
 class Tracer:

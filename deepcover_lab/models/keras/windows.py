@@ -12,7 +12,7 @@ from deepcover_lab.network.building import averaging, grouped_convolution, trans
 from deepcover_lab.network.ops import Convolution, Dense, Linear, MaxPool, Op
 from deepcover_lab.network.window import Window
 
-Weights = Callable[[Any], Array]
+type Weights = Callable[[Any], Array]
 
 
 def bias(layer: Any, size: int, weights: Weights) -> Array:

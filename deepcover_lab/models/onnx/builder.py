@@ -27,7 +27,7 @@ class View:
         return self.places.shape
 
 
-Operand = View | Array  # the second is a constant
+type Operand = View | Array  # the second is a constant
 
 
 def moved(operand: Any, move: Any, *args: Any) -> Any:

@@ -23,7 +23,7 @@ class Step:
     proto: onnx.NodeProto
 
     @classmethod
-    def of(cls, kind: str, inputs: Sequence[str], output: str) -> "Step":
+    def of(cls, kind: str, inputs: Sequence[str], output: str) -> Step:
         return cls(onnx.helper.make_node(kind, inputs, [output]))
 
     @cached_property
@@ -103,7 +103,7 @@ class Graph:
                 readers[name].append(step)
         return readers
 
-    def session(self, steps: Sequence[Step], outputs: Sequence[str], threads: int = 1) -> "Session":
+    def session(self, steps: Sequence[Step], outputs: Sequence[str], threads: int = 1) -> Session:
         """These steps alone. It takes whatever they read and do not make, but for the constants."""
         made = {name for step in steps for name in step.outputs}
         read = dict.fromkeys(name for step in steps for name in step.inputs if name and name not in made)

@@ -22,7 +22,7 @@ class Grid(NamedTuple):
     is_whole: bool  # none that can move is
 
     @classmethod
-    def of(cls, domain: Domain) -> "Grid":
+    def of(cls, domain: Domain) -> Grid:
         return cls(domain, domain.tick.astype(np.float32), bool(domain.tick[domain.movable].all()))
 
     def meet(self, row: Row, step: Array, rounded: Array, low: Array, high: Array) -> None:

@@ -34,7 +34,7 @@ class Row(NamedTuple):
         move *= np.minimum(self.need / np.maximum(dot(move, move), 1e-30), 1e20).astype(np.float32)[:, None]
         return move
 
-    def turned(self, heading: Array, moved: Array) -> "Row":
+    def turned(self, heading: Array, moved: Array) -> Row:
         """Without what would undo the last move, made along `heading`: two opposed bounds would zigzag."""
         if not (undone := np.minimum(dot(self.slope, moved), 0)).any():
             return self

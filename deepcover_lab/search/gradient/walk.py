@@ -29,7 +29,7 @@ class Iterates:
     waited: Array  # iterations on this rung
     blocked: Array  # iterations in which even the last radius was too small
 
-    def keep(self, rows: Array) -> "Iterates":
+    def keep(self, rows: Array) -> Iterates:
         return Iterates(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     @property

@@ -11,7 +11,7 @@ from deepcover_lab.widgets.kit.panel import Panel
 from deepcover_lab.widgets.kit.style import progress_html, set_visible
 from deepcover_lab.widgets.kit.worker import Cancelled
 
-Tell = Callable[..., None]  # (doing, share done if known); once stopped, it raises to end the job
+type Tell = Callable[..., None]  # (doing, share done if known); once stopped, it raises to end the job
 
 
 class Errand(w.Box):

@@ -19,7 +19,7 @@ from bokeh.models.ui import UIElement
 from deepcover_lab.errors import InputError
 from deepcover_lab.widgets.kit.library import LIBRARY, BokehWidget
 
-Keys = Mapping[str, Callable[[bool], object]]
+type Keys = Mapping[str, Callable[[bool], object]]
 
 
 class BokehHost(BokehWidget):

@@ -6,10 +6,8 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
-Result = TypeVar("Result")
-Cancelled = Callable[[], bool]
+type Cancelled = Callable[[], bool]
 SENDING_SECONDS = 0.01
 
 
@@ -30,7 +28,7 @@ class Worker:
         self._idle.set()
         self._closed = False
 
-    def submit(
+    def submit[Result](
         self,
         job: Callable[[Cancelled], Result],
         on_done: Callable[[Result], object],
@@ -102,7 +100,7 @@ class Worker:
             run, self._waiting = self._waiting, None
             return run
 
-    def _run(
+    def _run[Result](
         self,
         work: Callable[[], Result],
         on_done: Callable[[Result], object],

@@ -13,7 +13,7 @@ from deepcover_lab.models.keras.files.keras2_layers import SavedBy, make_layer, 
 from deepcover_lab.models.keras.files.keras2_operations import OPERATION_LAYERS, OPERATIONS
 from deepcover_lab.models.keras.files.keras2_weights import assign, assign_tree
 
-Config = dict[str, Any]
+type Config = dict[str, Any]
 _CONSTANT = "_CONSTANT_VALUE"  # in place of a layer's name; the value is in place of the output's number
 _FLIPPED_BY_THEANO = (
     keras.layers.Conv1D,
@@ -29,13 +29,13 @@ class _Part:
 
     saved: Config
     layer: keras.Layer
-    parts: tuple["_Part", ...] = ()
+    parts: tuple[_Part, ...] = ()
 
     @property
     def name(self) -> str:
         return self.saved["config"]["name"] if isinstance(self.saved["config"], dict) else ""
 
-    def leaves(self) -> list["_Part"]:
+    def leaves(self) -> list[_Part]:
         return [leaf for part in self.parts for leaf in part.leaves()] if self.parts else [self]
 
 

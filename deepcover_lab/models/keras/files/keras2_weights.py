@@ -8,7 +8,7 @@ import h5py
 from deepcover_lab.models.keras import private
 from deepcover_lab.models.keras.backend import keras
 
-Tree = dict[tuple[str, ...], h5py.Dataset]  # by their paths in the file
+type Tree = dict[tuple[str, ...], h5py.Dataset]  # by their paths in the file
 
 
 def assign_tree(layer: Any, arrays: Tree) -> None:
