@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-Array = np.ndarray
+type Array = np.ndarray
 type Shape = tuple[int, ...]
 
 

@@ -186,7 +186,8 @@ def _bars(
 
 
 def _with_legend(plot: Any, drawn: Mapping[str, Any]) -> Any:
-    legend = Legend(items=[(name, [renderer]) for name, renderer in drawn.items()], location="top_left")
+    legend = Legend(location="top_left")
+    legend.items = [(name, [renderer]) for name, renderer in drawn.items()]
     legend.update(ncols=4 if max(map(len, drawn)) < 20 else 2, label_text_font_size="12px", spacing=10)
     legend.update(border_line_color=None, background_fill_color=None, padding=0, margin=4)
     legend.update(glyph_width=14, glyph_height=14, label_height=14)
