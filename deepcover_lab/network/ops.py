@@ -318,5 +318,7 @@ def _times(matrix: sparse.sparray | Array, rows: Array) -> Array:
 
 
 def _tiled(positions: sparse.sparray, channels: Array, outputs_per_group: int) -> Support:
-    reads = sparse.kron(positions, sparse.csr_array(channels.astype(bool)), format="csr")
+    # Asked for CSR, SciPy lists every entry's row and column first, which takes several times as long.
+    reads = sparse.kron(positions, sparse.csr_array(channels.astype(bool))).tocsr()
+    reads.eliminate_zeros()
     return np.arange(reads.shape[0]).repeat(outputs_per_group), [reads]

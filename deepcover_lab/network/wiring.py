@@ -68,13 +68,15 @@ def adjacent_layers(network: Network) -> list[tuple[str, str]]:
 def wiring(network: Network, source: str, target: str) -> Wiring:
     first = network.layers[source]
     stops = {layer.v for layer in network.layers.values()}
-    reached = {first.v: Wiring(np.arange(first.size), sparse.eye_array(first.size, dtype=bool, format="csr"))}
+    itself = Wiring(np.arange(first.size), sparse.eye_array(first.size, dtype=bool, format="csr"))
+    reached = {first.v: itself}
     for number in network.before([target]):
         node = network.nodes[number]
         if number not in stops and any(tensor in reached for tensor in node.inputs):
             group, supports = node.op.support()
             feeds = [(reads, reached[t]) for t, reads in zip(node.inputs, supports) if t in reached]
-            reached[number] = _compose(group, feeds)
+            is_direct = [earlier for _, earlier in feeds] == [itself]
+            reached[number] = Wiring(group, feeds[0][0]) if is_direct else _compose(group, feeds)
     result = reached[network.layers[target].u]
     result.reads.sort_indices()
     return result
