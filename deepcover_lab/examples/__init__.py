@@ -47,7 +47,7 @@ def training_data(name: str) -> tuple[np.ndarray, np.ndarray]:
     if name not in _DATA_FILES:
         raise InputError(f"{name!r} comes with no training data. These do: {', '.join(_DATA_FILES)}.")
     with np.load(_FILES / _DATA_FILES[name]) as data:
-        return data["x_train"], data["y_train"]
+        return data["x_train"], data["y_train"].astype(np.int32)  # JAX warns of int64 in `fit`
 
 
 def _stored_arguments(name: str) -> tuple[Path, np.ndarray, dict[str, Any]]:

@@ -22,6 +22,7 @@ from deepcover_lab.search.task import Named, Pairs, Task
 from deepcover_lab.subject import Subject
 
 MOST_EFFORT = 1e6
+HARDER = 10  # times the effort, at each request to prove harder
 MOST_NEURONS = 1_000_000  # a larger model has so few starts that most of its neurons look stuck
 MOST_STUCK = 4  # of one feature's neurons, since any one of them settles it
 MOST_MEMORIES = 4

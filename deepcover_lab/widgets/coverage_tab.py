@@ -13,6 +13,7 @@ from deepcover_lab.coverage.measure.measuring import measure
 from deepcover_lab.coverage.suite import Suite
 from deepcover_lab.coverage.sweep.generating import GOAL, generate
 from deepcover_lab.errors import InputError
+from deepcover_lab.proofs.settling import HARDER
 from deepcover_lab.results import Outcome
 from deepcover_lab.subject import Subject
 from deepcover_lab.views.text import escape
@@ -32,7 +33,6 @@ WELCOME = "Generate searches for a witness of each pair. Measure counts what the
 SAME_SEARCH = (
     "These gaps were searched with these very settings. Raise Radius, or change Goal or Starting inputs."
 )
-MORE_EFFORT = 10
 
 
 class CoverageTab(Tab):
@@ -50,7 +50,7 @@ class CoverageTab(Tab):
                 ("Stop", "stop", self.stop, "What has been found is kept"),
                 ("Resume", "forward", self._resume, "Carry on, with the run's own settings"),
                 ("Fill the gaps", "", self._fill, "Search the open pairs, with the goal and radius above"),
-                ("Prove harder", "", self._prove, f"Try the open pairs with {MORE_EFFORT} times the effort"),
+                ("Prove harder", "", self._prove, f"Try the open pairs with {HARDER} times the effort"),
                 ("Measure", "calculator", self._measure, "Count what the data covers as it is"),
             )
         }
@@ -124,7 +124,7 @@ class CoverageTab(Tab):
 
     def _prove(self) -> None:
         effort = self.menu.value.suite.options.get("effort") or 1
-        self._carry_on(self.menu.value, effort=MORE_EFFORT * effort, goal=None)
+        self._carry_on(self.menu.value, effort=HARDER * effort, goal=None)
 
     def _fill(self) -> None:
         """Naming a goal would also search again for every witness that misses it."""

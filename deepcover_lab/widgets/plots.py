@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import ipywidgets
 
-from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.suite import Suite, check_suite
 from deepcover_lab.errors import InputError
 from deepcover_lab.results import NotFound, Witness
 from deepcover_lab.views.suite import charts
@@ -38,7 +38,7 @@ def plot_lp_sizes(witnesses: Iterable[Witness | NotFound]) -> BokehHost:
 
 def plot_map(suite: Suite) -> ipywidgets.VBox:
     """A cell for each pair, coloured by what was found."""
-    charts.check_suites([suite])
+    check_suite(suite)
     host = BokehHost(CoverageMap(suite).model)
     box = ipywidgets.VBox([ipywidgets.HTML(section(legend_html(suite))), host])
     box.model = host.model

@@ -54,6 +54,10 @@ def test_the_bars_are_the_suites_figures(subject, suite):
         dc.plot_top_k(top, every)
     with pytest.raises(dc.InputError, match="no adversarial figure"):
         dc.plot_distances(every)
+    with pytest.raises(dc.InputError, match="not a list"):
+        dc.plot_distances([every, top])
+    with pytest.raises(dc.InputError, match="one suite or more"):
+        dc.plot_distances()
 
 
 def test_lp_sizes_go_by_depth(subject):

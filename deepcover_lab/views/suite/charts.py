@@ -9,7 +9,7 @@ from bokeh.layouts import row
 from bokeh.models import FixedTicker, HoverTool, NumeralTickFormatter, PlainText, Range1d
 from bokeh.models.annotations.legends import Legend
 
-from deepcover_lab.coverage.suite import Suite
+from deepcover_lab.coverage.suite import Suite, check_suite
 from deepcover_lab.errors import InputError
 from deepcover_lab.lp.textbook import textbook
 from deepcover_lab.network.arrays import Array
@@ -55,7 +55,10 @@ def distance_curve(suite: Suite) -> tuple[Array, Array]:
 
 
 def distances_figure(suites: Sequence[Suite]) -> Any:
-    check_suites(suites)
+    if not suites:
+        raise InputError("Pass one suite or more.")
+    for suite in suites:
+        check_suite(suite)
     if unfit := [suite for suite in suites if suite.adversarial_share is None]:
         raise InputError(
             f"{unfit[0]!r} has no adversarial figure. Plot suites that generate made for a classifier."
@@ -81,14 +84,15 @@ def distances_figure(suites: Sequence[Suite]) -> Any:
 
 
 def layers_figure(suite: Suite) -> Any:
-    check_suites([suite])
+    check_suite(suite)
     frame = suite.by_layer()
     series = {name: (frame[key].to_numpy(float), colour) for key, (name, colour) in shares_of(suite).items()}
     return _shares("By layer", [layers_name(*total[:2]) for total in suite.totals], series)
 
 
 def top_k_figure(all_pairs: Suite, top_k: Suite) -> Any:
-    check_suites([all_pairs, top_k])
+    check_suite(all_pairs)
+    check_suite(top_k)
     if all_pairs.options.get("top_k") or not top_k.options.get("top_k"):
         raise InputError("Pass a suite made without top_k, and then one made with it.")
     if (all_pairs.criterion, all_pairs.metadata.fingerprint) != (top_k.criterion, top_k.metadata.fingerprint):
@@ -136,12 +140,6 @@ def suite_figures(suite: Suite) -> Any:
     """The plots that one suite allows, side by side."""
     curves = [] if suite.adversarial_share is None else [distances_figure([suite])]
     return row(layers_figure(suite), *curves, sizing_mode="stretch_width")
-
-
-def check_suites(suites: Sequence[Any]) -> None:
-    if not suites or not all(isinstance(suite, Suite) for suite in suites):
-        kinds = ", ".join(type(suite).__name__ for suite in suites) or "nothing"
-        raise InputError(f"Pass suites from generate, measure or load_suite, one an argument, not {kinds}.")
 
 
 def _names(suites: Sequence[Suite]) -> list[str]:

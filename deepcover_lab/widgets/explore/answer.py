@@ -7,6 +7,7 @@ import numpy as np
 
 from deepcover_lab.debug.query import Query
 from deepcover_lab.debug.scene import Frame, Scene
+from deepcover_lab.proofs.settling import HARDER
 from deepcover_lab.results import NotFound, Remedy
 from deepcover_lab.search.goals import GOALS
 from deepcover_lab.views import verdict
@@ -23,7 +24,6 @@ from deepcover_lab.widgets.tabs import Tab
 
 MARKUP = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
 MISSED = "No {} witness turned up for this pair. Try {}another pair."
-HARDER = 10  # times the effort
 
 
 class Answer:
